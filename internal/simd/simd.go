@@ -1,0 +1,47 @@
+// Package simd holds the batch kernels that the engine's hot paths share.
+//
+// Each kernel has a portable form and, on amd64, an AVX2 form that gives the
+// same result and is chosen at run time. Setting MILLRACE_SIMD=off forces the
+// portable forms. The assembly takes the part of the input that it can reach
+// in whole blocks and the portable form finishes the rest, so no kernel reads
+// or writes outside its slices. A destination that is too short panics.
+package simd
+
+import (
+	"os"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/klauspost/cpuid/v2"
+)
+
+//go:generate go run -C gen ./simd -out ../kernels_amd64.s -stubs ../kernels_amd64.go -pkg simd
+
+var useAVX2 atomic.Bool
+
+func init() {
+	useAVX2.Store(false && os.Getenv("MILLRACE_SIMD") != "off" &&
+		cpuid.CPU.Supports(cpuid.AVX, cpuid.AVX2, cpuid.BMI1, cpuid.BMI2, cpuid.POPCNT))
+}
+
+// AVX2 reports whether the assembly kernels are in use.
+func AVX2() bool { return runtime.GOARCH == "amd64" && useAVX2.Load() }
+
+// Portable forces the portable kernels, in the whole process, until restore
+// is called. It is for tests and benchmarks.
+func Portable() (restore func()) {
+	was := useAVX2.Swap(false)
+	return func() { useAVX2.Store(was) }
+}
+
+// bit compiles to a flag move, not a branch.
+func bit(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// room returns s[:n] and, unlike that expression, panics when only the
+// capacity of s reaches n.
+func room[T any](s []T, n int) []T { return s[:len(s):len(s)][:n] }
