@@ -49,7 +49,7 @@ func popLowest(w uint64, base int32) (position int32, rest uint64) {
 	return base + int32(mathbits.TrailingZeros64(w|1<<63)), w & (w - 1)
 }
 
-// isDense guesses from a sample whether many words have over eight bits set,
+// isDense guesses from a sample whether many words have over four bits set,
 // where a table look-up per byte beats a step per bit.
 func isDense(bits []uint64) bool {
 	sample := bits[len(bits)/2:]
@@ -58,7 +58,7 @@ func isDense(bits []uint64) bool {
 	for _, w := range sample {
 		set += mathbits.OnesCount64(w)
 	}
-	return set > 6*len(sample)
+	return set > 2*len(sample)
 }
 
 // Edges replaces bit i by bit i XOR bit i-1, so that Positions gives the start

@@ -10,7 +10,7 @@ import (
 func Gather[T any](dst, src []T, indexes []int32) {
 	if len(indexes) >= 8 && len(src) > 0 && AVX2() {
 		// The assembly stops before a block with a bad index, which panics below.
-		to, from := unsafe.Pointer(&room(dst, len(indexes))[0]), unsafe.Pointer(&src[0])
+		to, from := (*byte)(unsafe.Pointer(&room(dst, len(indexes))[0])), (*byte)(unsafe.Pointer(&src[0]))
 		last := int32(min(len(src)-1, math.MaxInt32))
 		done := 0
 		switch unsafe.Sizeof(src[0]) {

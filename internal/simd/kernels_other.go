@@ -1,6 +1,6 @@
-package simd
+//go:build !amd64
 
-import "unsafe"
+package simd
 
 // These let the dispatch compile where AVX2() is constantly false.
 
@@ -29,9 +29,9 @@ func selectPairInt32AVX2([]int32, []int32, uint8, []int32) int       { panic(noA
 func selectPairInt64AVX2([]int32, []int64, uint8, []int64) int       { panic(noAVX2) }
 func selectPairFloat64AVX2([]int32, []float64, uint8, []float64) int { panic(noAVX2) }
 
-func gather4AVX2(_, _ unsafe.Pointer, _ int32, _ []int32) int  { panic(noAVX2) }
-func gather8AVX2(_, _ unsafe.Pointer, _ int32, _ []int32) int  { panic(noAVX2) }
-func gather16AVX2(_, _ unsafe.Pointer, _ int32, _ []int32) int { panic(noAVX2) }
+func gather4AVX2(_, _ *byte, _ int32, _ []int32) int  { panic(noAVX2) }
+func gather8AVX2(_, _ *byte, _ int32, _ []int32) int  { panic(noAVX2) }
+func gather16AVX2(_, _ *byte, _ int32, _ []int32) int { panic(noAVX2) }
 
 func sumInt32AVX2([]int32) int64            { panic(noAVX2) }
 func sumInt64AVX2([]int64) (uint64, int64)  { panic(noAVX2) }

@@ -1,6 +1,6 @@
+//go:build !amd64 && !arm64
+
 package simd
 
-import "unsafe"
-
-func prefetchRows(unsafe.Pointer, int, []int32)        {}
-func prefetchBuckets(unsafe.Pointer, []uint64, uint64) {}
+func prefetchRows(*byte, int, []int32)        {}
+func prefetchBuckets(*byte, []uint64, uint64) {}

@@ -20,7 +20,7 @@ import (
 var useAVX2 atomic.Bool
 
 func init() {
-	useAVX2.Store(false && os.Getenv("MILLRACE_SIMD") != "off" &&
+	useAVX2.Store(os.Getenv("MILLRACE_SIMD") != "off" &&
 		cpuid.CPU.Supports(cpuid.AVX, cpuid.AVX2, cpuid.BMI1, cpuid.BMI2, cpuid.POPCNT))
 }
 
