@@ -132,3 +132,20 @@ func classifyByteBlocks(bits []uint64, src []byte, c byte) {
 		bits[i] = word
 	}
 }
+
+// ClassifyNonASCII is ClassifyByte for the bytes from 0x80 up.
+func ClassifyNonASCII(bits []uint64, src []byte) {
+	bits = room(bits, (len(src)+63)/64)
+	i := 0
+	if AVX2() {
+		i = len(src) &^ 63
+		classifyNonASCIIAVX2(bits, src[:i])
+	}
+	clear(bits[i/64:])
+	for ; i+8 <= len(src); i += 8 {
+		bits[i>>6] |= packTops(binary.LittleEndian.Uint64(src[i:i+8])&laneTops) << (i & 63)
+	}
+	for ; i < len(src); i++ {
+		bits[i>>6] |= uint64(src[i]>>7) << (i & 63)
+	}
+}

@@ -17,6 +17,11 @@ func flipCaseAVX2(dst []byte, src []byte, first byte) bool
 //go:noescape
 func classifyWordsAVX2(bits []uint64, src []byte)
 
+// classifyNonASCIIAVX2 takes a multiple of 64 bytes.
+//
+//go:noescape
+func classifyNonASCIIAVX2(bits []uint64, src []byte)
+
 // classifyByteAVX2 takes a multiple of 64 bytes.
 //
 //go:noescape

@@ -387,6 +387,33 @@ DATA wordHighNibbles<>+0(SB)/8, $0x1008040201000000
 DATA wordHighNibbles<>+8(SB)/8, $0x0000000000000000
 GLOBL wordHighNibbles<>(SB), RODATA|NOPTR, $16
 
+// func classifyNonASCIIAVX2(bits []uint64, src []byte)
+// Requires: AVX, AVX2
+TEXT ·classifyNonASCIIAVX2(SB), NOSPLIT, $0-48
+	MOVQ bits_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	XORL DX, DX
+	MOVQ src_len+32(FP), BX
+	CMPQ DX, BX
+	JGE  classify_done
+
+classify:
+	VMOVDQU   (CX)(DX*1), Y0
+	VPMOVMSKB Y0, SI
+	VMOVDQU   32(CX)(DX*1), Y0
+	VPMOVMSKB Y0, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	MOVQ      SI, (AX)
+	ADDQ      $0x08, AX
+	ADDQ      $0x00000040, DX
+	CMPQ      DX, BX
+	JLT       classify
+
+classify_done:
+	VZEROUPPER
+	RET
+
 // func classifyByteAVX2(bits []uint64, src []byte, c byte)
 // Requires: AVX, AVX2
 TEXT ·classifyByteAVX2(SB), NOSPLIT, $0-49
@@ -615,80 +642,73 @@ edges_done:
 // func makeViewsAVX2(dst [][2]uint64, data []byte, buffer int32, bounds []int32) int
 // Requires: AVX, AVX2
 TEXT ·makeViewsAVX2(SB), NOSPLIT, $0-88
-	MOVQ           dst_base+0(FP), AX
-	MOVQ           data_base+24(FP), CX
-	MOVQ           bounds_base+56(FP), DX
-	MOVQ           dst_len+8(FP), BX
-	XORL           SI, SI
-	ANDQ           $-4, BX
-	MOVQ           data_len+32(FP), DI
-	VMOVQ          DI, X0
-	VPBROADCASTD   X0, Y0
-	MOVQ           $0x0000000000000010, DI
-	VMOVQ          DI, X1
-	VPBROADCASTQ   X1, Y1
-	VPSUBD         Y1, Y0, Y0
-	MOVLQSX        buffer+48(FP), DI
-	VMOVQ          DI, X1
-	VPBROADCASTD   X1, Y1
-	MOVQ           $0x0000000c0000000c, DI
-	VMOVQ          DI, X2
-	VPBROADCASTQ   X2, Y4
-	VBROADCASTI128 viewByteNeeds<>+0(SB), Y5
-	MOVQ           $0x7fffffff7fffffff, DI
-	VMOVQ          DI, X2
-	VPBROADCASTQ   X2, Y6
-	VPBLENDD       $0xcc, Y4, Y6, Y6
-	MOVQ           $0x0000000000000000, DI
-	VMOVQ          DI, X2
-	VPBROADCASTQ   X2, Y7
-	CMPQ           SI, BX
-	JGE            four_done
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         data_base+24(FP), CX
+	MOVQ         bounds_base+56(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	XORL         SI, SI
+	ANDQ         $-4, BX
+	MOVQ         data_len+32(FP), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         $0x0000000000000010, DI
+	VMOVQ        DI, X1
+	VPBROADCASTQ X1, Y1
+	VPSUBD       Y1, Y0, Y0
+	MOVLQSX      buffer+48(FP), DI
+	VMOVQ        DI, X1
+	VPBROADCASTD X1, Y1
+	VPSRLQ       $0x20, Y1, Y1
+	MOVQ         $0x000000000000000c, DI
+	VMOVQ        DI, X2
+	VPBROADCASTQ X2, Y4
+	MOVQ         $0x0000000000000060, DI
+	VMOVQ        DI, X2
+	VPBROADCASTQ X2, Y5
+	MOVQ         $0xffffffffffffffff, DI
+	VMOVQ        DI, X2
+	VPBROADCASTQ X2, Y6
+	MOVQ         $0xffffffff00000000, DI
+	VMOVQ        DI, X2
+	VPBROADCASTQ X2, Y7
+	CMPQ         SI, BX
+	JGE          four_done
 
 four:
-	VMOVDQU     (DX)(SI*8), Y8
+	VPERMQ      $0xd8, (DX)(SI*8), Y8
 	VPSLLQ      $0x20, Y8, Y9
-	VPMAXUD     Y8, Y9, Y9
-	VPMINUD     Y0, Y9, Y9
-	VPXOR       Y8, Y9, Y9
-	VPTEST      Y9, Y9
+	VPMAXUD     Y8, Y9, Y10
+	VPMINUD     Y0, Y10, Y10
+	VPXOR       Y8, Y10, Y10
+	VPTEST      Y10, Y10
 	JNE         four_done
-	VPERMQ      $0x50, Y8, Y9
-	VPSHUFD     $0x00, Y9, Y10
-	VPSHUFD     $0x55, Y9, Y9
-	VPSUBD      Y10, Y9, Y9
 	MOVL        (DX)(SI*8), DI
 	MOVL        8(DX)(SI*8), R8
 	VMOVDQU     (CX)(DI*1), X2
 	VINSERTI128 $0x01, (CX)(R8*1), Y2, Y2
-	VPMINUD     Y4, Y9, Y11
-	VPSHUFB     Y7, Y11, Y11
-	VPCMPGTB    Y5, Y11, Y11
-	VPSLLDQ     $0x04, Y2, Y12
-	VPAND       Y11, Y12, Y11
-	VPBLENDD    $0x11, Y9, Y11, Y11
-	VPCMPGTD    Y6, Y9, Y9
-	VPBLENDD    $0x44, Y1, Y10, Y10
-	VPBLENDVB   Y9, Y10, Y11, Y11
-	VMOVDQU     Y11, (AX)
-	VPERMQ      $0xfa, Y8, Y8
-	VPSHUFD     $0x00, Y8, Y9
-	VPSHUFD     $0x55, Y8, Y8
-	VPSUBD      Y9, Y8, Y8
 	MOVL        16(DX)(SI*8), DI
 	MOVL        24(DX)(SI*8), R8
 	VMOVDQU     (CX)(DI*1), X3
 	VINSERTI128 $0x01, (CX)(R8*1), Y3, Y3
-	VPMINUD     Y4, Y8, Y10
-	VPSHUFB     Y7, Y10, Y10
-	VPCMPGTB    Y5, Y10, Y10
-	VPSLLDQ     $0x04, Y3, Y11
-	VPAND       Y10, Y11, Y10
-	VPBLENDD    $0x11, Y8, Y10, Y10
-	VPCMPGTD    Y6, Y8, Y8
-	VPBLENDD    $0x44, Y1, Y9, Y9
-	VPBLENDVB   Y8, Y9, Y10, Y10
-	VMOVDQU     Y10, 32(AX)
+	VSHUFPS     $0x00, Y3, Y2, Y10
+	VSHUFPS     $0x99, Y3, Y2, Y11
+	VPSUBD      Y9, Y8, Y8
+	VPSRLQ      $0x20, Y8, Y8
+	VPSLLQ      $0x03, Y8, Y12
+	VPSLLVQ     Y12, Y7, Y13
+	VPANDN      Y10, Y13, Y10
+	VPBLENDD    $0x55, Y8, Y10, Y10
+	VPSUBQ      Y12, Y5, Y12
+	VPSRLVQ     Y12, Y6, Y12
+	VPAND       Y11, Y12, Y11
+	VPCMPGTQ    Y4, Y8, Y8
+	VPOR        Y1, Y9, Y9
+	VPAND       Y8, Y9, Y8
+	VPOR        Y11, Y8, Y8
+	VPUNPCKLQDQ Y8, Y10, Y9
+	VMOVDQU     Y9, (AX)
+	VPUNPCKHQDQ Y8, Y10, Y8
+	VMOVDQU     Y8, 32(AX)
 	ADDQ        $0x40, AX
 	ADDQ        $0x00000004, SI
 	CMPQ        SI, BX
@@ -698,10 +718,6 @@ four_done:
 	MOVQ SI, ret+80(FP)
 	VZEROUPPER
 	RET
-
-DATA viewByteNeeds<>+0(SB)/8, $0x0302010000000000
-DATA viewByteNeeds<>+8(SB)/8, $0x0b0a090807060504
-GLOBL viewByteNeeds<>(SB), RODATA|NOPTR, $16
 
 // func longViewsAVX2(dst []int32, views [][2]uint64) int
 // Requires: AVX, AVX2, POPCNT

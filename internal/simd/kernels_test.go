@@ -59,6 +59,8 @@ func TestClassifiersMarkMatchingBytes(t *testing.T) {
 			r := rune(src[i])
 			return r < 0x80 && (unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_')
 		}), setIn(bits))
+		ClassifyNonASCII(bits, src)
+		require.Equal(t, matching(tr.n, func(i int) bool { return src[i] >= 0x80 }), setIn(bits))
 		for _, c := range []byte{0, '\n', 0x80, 0xff, tr.anyByte()} {
 			ClassifyByte(bits, src, c)
 			require.Equal(t, matching(tr.n, func(i int) bool { return src[i] == c }), setIn(bits))

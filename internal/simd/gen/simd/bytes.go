@@ -13,6 +13,9 @@ func byteKernels() {
 	flipCase()
 	classifyWords()
 
+	Kernel("classifyNonASCIIAVX2", "func(bits []uint64, src []byte)", "takes a multiple of 64 bytes.")
+	classify(func(bytes Mem) reg.VecVirtual { return Y1(VMOVDQU, bytes) })
+
 	Kernel("classifyByteAVX2", "func(bits []uint64, src []byte, c byte)", "takes a multiple of 64 bytes.")
 	c := Broadcast(VPBROADCASTB, Arg("c"))
 	classify(func(bytes Mem) reg.VecVirtual { return Y(VPCMPEQB, bytes, c) })
