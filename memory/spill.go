@@ -1,0 +1,204 @@
+package memory
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/zeebo/xxh3"
+)
+
+const (
+	diskBlockSize   = 4 << 10
+	frameSize       = 128 << 10 // compression works on this much at a time, which bounds its scratch
+	frameHeaderSize = 4
+	// After a trial of compression that does not pay, this many times its bytes are stored as they are.
+	trialBackoff = 64
+)
+
+var (
+	errCorrupt = errors.New("a block is corrupt")
+
+	frameScratch = sync.Pool{New: func() any {
+		scratch := make([]byte, frameHeaderSize+s2.MaxEncodedLen(frameSize))
+		return &scratch
+	}}
+)
+
+// SpillFile holds blocks that do not fit in memory, checksummed, and compressed
+// while that pays. Only this process can reach it, and it vanishes with the
+// process. It is safe for concurrent use.
+type SpillFile struct {
+	dir      string
+	end      atomic.Int64
+	rawUntil atomic.Int64 // blocks that start before this offset skip compression
+
+	mu     sync.Mutex
+	file   *os.File
+	closed bool
+}
+
+// Extent locates a block in a [SpillFile].
+type Extent struct {
+	Size       int // of the block as it was given
+	offset     int64
+	checksum   uint64
+	compressed bool
+}
+
+// span is the extent's room in the file. What compression saves stays a hole.
+func (e Extent) span() int64 {
+	frames := (e.Size + frameSize - 1) / frameSize
+	return int64(e.Size+frames*frameHeaderSize+diskBlockSize-1) &^ (diskBlockSize - 1)
+}
+
+// NewSpillFile returns a file that its first write creates in dir, or in the
+// system's temporary folder if dir is empty.
+func NewSpillFile(dir string) *SpillFile {
+	if dir == "" {
+		dir = os.TempDir()
+	}
+	return &SpillFile{dir: dir}
+}
+
+func (f *SpillFile) open() (*os.File, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed {
+		return nil, fs.ErrClosed
+	}
+	var err error
+	if f.file == nil {
+		f.file, err = createUnnamed(f.dir)
+	}
+	return f.file, err
+}
+
+// Write appends a block.
+func (f *SpillFile) Write(data []byte) (Extent, error) {
+	e := Extent{Size: len(data), checksum: xxh3.Hash(data)}
+	e.offset = f.end.Add(e.span()) - e.span()
+	file, err := f.open()
+	if err == nil && e.offset >= f.rawUntil.Load() {
+		e.compressed, err = writeFrames(file, data, e.offset)
+		if !e.compressed {
+			f.rawUntil.Store(e.offset + trialBackoff*min(e.span(), frameSize))
+		}
+	}
+	if err == nil && !e.compressed {
+		_, err = file.WriteAt(data, e.offset)
+	}
+	if err != nil {
+		return Extent{}, fmt.Errorf("cannot spill to the folder %s: %w; choose another with engine.SpillDir, or raise the memory budget", f.dir, withoutPath(err))
+	}
+	return e, nil
+}
+
+// writeFrames writes data as frames, each a length and then its bytes, which
+// are compressed if the length is below the frame's size. It writes nothing,
+// and reports false, unless the first frame shrinks by a third.
+func writeFrames(file *os.File, data []byte, offset int64) (bool, error) {
+	scratch := frameScratch.Get().(*[]byte)
+	defer frameScratch.Put(scratch)
+	for start := 0; start < len(data); start += frameSize {
+		frame, body := data[start:min(start+frameSize, len(data))], (*scratch)[frameHeaderSize:]
+		stored := len(s2.Encode(body, frame))
+		if start == 0 && 3*stored > 2*len(frame) {
+			return false, nil
+		}
+		if stored >= len(frame) {
+			stored = copy(body, frame)
+		}
+		binary.LittleEndian.PutUint32(*scratch, uint32(stored))
+		n, err := file.WriteAt((*scratch)[:frameHeaderSize+stored], offset)
+		if err != nil {
+			return false, err
+		}
+		offset += int64(n)
+	}
+	return true, nil
+}
+
+// Read fills the first e.Size bytes of buf with a block.
+func (f *SpillFile) Read(e Extent, buf []byte) error {
+	buf = buf[:e.Size]
+	file, err := f.open()
+	switch {
+	case err != nil:
+	case e.compressed:
+		err = readFrames(file, buf, e.offset)
+	default:
+		_, err = file.ReadAt(buf, e.offset)
+	}
+	if errors.Is(err, io.EOF) || err == nil && xxh3.Hash(buf) != e.checksum {
+		err = errCorrupt
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read what was spilled to the folder %s: %w; check its disk, or choose another with engine.SpillDir", f.dir, withoutPath(err))
+	}
+	return nil
+}
+
+func readFrames(file *os.File, buf []byte, offset int64) error {
+	scratch := frameScratch.Get().(*[]byte)
+	defer frameScratch.Put(scratch)
+	for start := 0; start < len(buf); start += frameSize {
+		frame := buf[start:min(start+frameSize, len(buf))]
+		if _, err := file.ReadAt((*scratch)[:frameHeaderSize], offset); err != nil {
+			return err
+		}
+		stored := int64(binary.LittleEndian.Uint32(*scratch))
+		if stored > int64(len(frame)) {
+			return errCorrupt
+		}
+		body := (*scratch)[:stored]
+		if _, err := file.ReadAt(body, offset+frameHeaderSize); err != nil {
+			return err
+		}
+		offset += frameHeaderSize + stored
+		if len(body) == len(frame) {
+			copy(frame, body)
+		} else if n, err := s2.DecodedLen(body); err != nil || n != len(frame) {
+			return errCorrupt
+		} else if _, err := s2.Decode(frame, body); err != nil {
+			return errCorrupt
+		}
+	}
+	return nil
+}
+
+// Release gives a block's disk space back, where the system can. The block must not be read again.
+func (f *SpillFile) Release(e Extent) {
+	f.mu.Lock()
+	file := f.file
+	f.mu.Unlock()
+	if file != nil && e.Size > 0 {
+		punchHole(file, e.offset, e.span())
+	}
+}
+
+// Close drops all blocks. Closing twice does nothing.
+func (f *SpillFile) Close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	file := f.file
+	f.file, f.closed = nil, true
+	if file == nil {
+		return nil
+	}
+	return file.Close()
+}
+
+// withoutPath drops the file's name, which no folder lists, from an error.
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
