@@ -66,3 +66,6 @@ type Metrics struct {
 	SpilledBytes atomic.Int64
 	BadRows      atomic.Int64
 }
+
+// NotePeak raises PeakBytes to bytes. Only the subtask's goroutine calls it.
+func (m *Metrics) NotePeak(bytes int64) { m.PeakBytes.Store(max(m.PeakBytes.Load(), bytes)) }

@@ -1,0 +1,114 @@
+package chain
+
+import (
+	"errors"
+
+	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/vector"
+)
+
+// link is a running step: it counts rows and time, names the step in errors,
+// and copies its output to the steps that follow.
+type link struct {
+	*Step
+	task *running
+	next []*link
+	ctx  *flow.Context // set between open and close
+	done bool          // the step needs no more input
+}
+
+func (r *running) link(step *Step) *link {
+	l := &link{Step: step, task: r}
+	r.links = append(r.links, l)
+	for _, next := range step.Next {
+		l.next = append(l.next, r.link(next))
+	}
+	return l
+}
+
+func (l *link) open() error {
+	ctx := l.task.Context
+	ctx.Name, ctx.Metrics, ctx.Memory = l.Name, l.Metrics, l.task.newAccount(l.Name)
+	l.ctx = &ctx
+	l.task.enter(l)
+	if l.Operator == nil {
+		return l.task.Input.Open(l.ctx)
+	}
+	return l.Operator.Open(l.ctx, flow.OutputFunc(l.emit))
+}
+
+// emit hands the step's output on. It returns flow.ErrDone when no follower needs more.
+func (l *link) emit(batch *vector.Batch) error {
+	rows := int64(batch.Rows())
+	if rows == 0 {
+		return nil
+	}
+	l.Metrics.RowsOut.Add(rows)
+	if err := l.task.check(); err != nil {
+		return err
+	}
+	wanted := len(l.next) == 0
+	for _, next := range l.next {
+		if next.done {
+			continue
+		}
+		next.Metrics.RowsIn.Add(rows)
+		caller := l.task.enter(next)
+		if err := next.leave(caller, next.Operator.Push(batch)); err != nil {
+			return err
+		}
+		wanted = wanted || !next.done
+	}
+	if !wanted {
+		return flow.ErrDone
+	}
+	return nil
+}
+
+func (l *link) flush(reason flow.FlushReason) error {
+	if l.Operator == nil {
+		return nil
+	}
+	caller := l.task.enter(l)
+	return l.leave(caller, l.Operator.Flush(reason))
+}
+
+// close does nothing for a step that is not open.
+func (l *link) close() error {
+	ctx := l.ctx
+	if ctx == nil {
+		return nil
+	}
+	l.ctx = nil
+	defer func() {
+		l.Metrics.NotePeak(ctx.Memory.Peak())
+		ctx.Memory.Close()
+	}()
+	caller := l.task.enter(l)
+	if l.Operator == nil {
+		return l.leave(caller, l.task.Input.Close())
+	}
+	return l.leave(caller, l.Operator.Close())
+}
+
+// leave returns control to caller after a call of the step that gave err. A
+// panic skips it, and so leaves the culprit as the task's current step.
+func (l *link) leave(caller *link, err error) error {
+	l.task.enter(caller)
+	if errors.Is(err, flow.ErrDone) {
+		l.done = true
+		return nil
+	}
+	return l.blame(err)
+}
+
+// blame names this step in err, unless a step further down is named already.
+func (l *link) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	if _, named := errors.AsType[*operatorError](err); named {
+		return err
+	}
+	return &operatorError{l.Name, err}
+}

@@ -1,0 +1,51 @@
+// Package exchange moves batches between subtasks.
+//
+// Each producer and consumer pair has its own lock-free ring. The producer
+// compacts rows into a buffer that then moves by pointer and comes back for
+// reuse. Credit, in buffers and in bytes, makes a slow consumer slow its producers.
+//
+// The entry points take internal types: they serve the engine, and are not for outside use.
+package exchange
+
+import (
+	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/spec"
+	"github.com/millrace/millrace/memory"
+)
+
+// Exchange is one edge of a running job.
+type Exchange struct {
+	spec     spec.Exchange
+	channels [][]*channel      // by producer, then by target
+	accounts []*memory.Account // by producer; buffers outlive their writer
+}
+
+// New connects producers to the gates of the consumers.
+func New(s spec.Exchange, producers int, gates []*Gate) *Exchange {
+	x := &Exchange{spec: s, channels: make([][]*channel, producers), accounts: make([]*memory.Account, producers)}
+	for p := range producers {
+		targets := gates
+		if s.Ship == spec.Forward {
+			targets = gates[p : p+1]
+		}
+		producer := newParker()
+		for _, gate := range targets {
+			c := newChannel(s.Capacity, producer, gate.consumer)
+			x.channels[p] = append(x.channels[p], c)
+			gate.channels = append(gate.channels, c)
+			gate.ordered = s.Ship == spec.Concatenate
+		}
+	}
+	return x
+}
+
+// Writer returns the operator that ends one producer's chain.
+func (x *Exchange) Writer() flow.Operator { return &writer{exchange: x} }
+
+// Close frees the buffers, after the tasks on both sides have ended.
+func (x *Exchange) Close() error {
+	for _, account := range x.accounts {
+		account.Close()
+	}
+	return nil
+}

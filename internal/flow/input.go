@@ -1,0 +1,37 @@
+package flow
+
+import "github.com/millrace/millrace/vector"
+
+// MessageKind is what a message says.
+type MessageKind uint8
+
+const (
+	// Data carries a batch.
+	Data MessageKind = iota
+	// Dry says that no data is at hand, and that the next call may wait long.
+	Dry
+	// EndOfInput is the last message.
+	EndOfInput
+)
+
+// Message is an element of a task's input. Messages keep their order from producer to consumer.
+type Message struct {
+	Kind  MessageKind
+	Batch *vector.Batch // lent until the next message is asked for
+}
+
+// Input is the head of a chain: a source, or the receiving end of exchanges.
+// The task's goroutine makes all calls. Close may come before EndOfInput.
+type Input interface {
+	Open(ctx *Context) error
+	Next() (Message, error)
+	Close() error
+}
+
+// Batched returns a cursor's next step as a message.
+func Batched(batch *vector.Batch, err error) (Message, error) {
+	if batch == nil {
+		return Message{Kind: EndOfInput}, err
+	}
+	return Message{Batch: batch}, err
+}
