@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"fmt"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -9,10 +8,8 @@ import (
 
 const canRemap = !checked
 
-// mapPage panics if the system has no memory to give; the task boundary makes that the job's error.
 func mapPage(size, node int) []byte {
-	start, err := unix.MmapPtr(-1, 0, nil, uintptr(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
-	bytes := mapped(start, size, err)
+	bytes := mapAnonymous(size)
 	if size >= hugePageSize {
 		_ = unix.Madvise(bytes, unix.MADV_HUGEPAGE) // only a hint
 	}
@@ -26,17 +23,6 @@ func remapPage(old []byte, size int) []byte {
 		unmapPage(old)
 	}
 	return mapped(start, size, err)
-}
-
-func mapped(start unsafe.Pointer, size int, err error) []byte {
-	if err != nil {
-		panic(fmt.Errorf("the system refused %s of memory (%w); lower the memory budget", FormatSize(int64(size)), err))
-	}
-	return unsafe.Slice((*byte)(start), size)
-}
-
-func unmapPage(bytes []byte) {
-	_ = unix.MunmapPtr(unsafe.Pointer(unsafe.SliceData(bytes)), uintptr(len(bytes))) // fails only for a range we never mapped
 }
 
 // preferNode asks for the page to live on a NUMA node. A full node falls back

@@ -1,0 +1,5 @@
+//go:build unix && !linux
+
+package memory
+
+func mapPage(size, _ int) []byte { return mapAnonymous(size) }
