@@ -1,0 +1,249 @@
+// Package files reads and writes files of any [connector.Format]. It finds the
+// inputs, undoes their compression and adds the columns of their partition
+// folders, and it makes outputs appear whole or not at all.
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/vector"
+)
+
+// SourceOptions say where a path is looked up. The default is the operating system's files.
+type SourceOptions struct {
+	FS fs.FS
+	// Reader, if set, is the one input, and the path only names it.
+	Reader io.Reader
+}
+
+// Learner is a Format that reads an inferred schema differently from a declared one.
+type Learner interface {
+	// Learn is Infer, and also returns the format that reads the files with that schema.
+	Learn(ctx context.Context, files []connector.File) (vector.Schema, connector.Format, error)
+}
+
+// NewSource returns the source of a file, a folder, a glob, or "-" for standard
+// input. It is also a connector.Declarable and a connector.Estimator. The files
+// are listed again for each run.
+func NewSource(path string, format connector.Format, options SourceOptions) connector.Source {
+	in := &inputs{path: path, fsys: options.FS, pipes: map[string]*stream{}}
+	switch {
+	case options.Reader != nil:
+		in.only = newStream(path, options.Reader)
+	case options.FS != nil:
+	case path == "-":
+		in.path = "standard input"
+		in.only = newStream(in.path, os.Stdin)
+	default:
+		in.fsys = hostFS{}
+	}
+	return &source{inputs: in, name: fmt.Sprintf("%s (%s)", in.path, format), format: format}
+}
+
+// inputs is what a source shares with those that Declare makes of it.
+type inputs struct {
+	path string
+	fsys fs.FS
+	only *stream
+
+	pipesMu sync.Mutex
+	pipes   map[string]*stream
+}
+
+func (in *inputs) list() ([]entry, error) {
+	switch {
+	case in.only != nil:
+		return []entry{{name: in.path}}, nil
+	case in.path == "":
+		return nil, errors.New("the input's path is empty")
+	}
+	return list(in.fsys, in.path)
+}
+
+// stream returns the stream of an entry that is not a regular file, or nil.
+func (in *inputs) stream(e entry) *stream {
+	if in.only != nil || e.info.Mode().IsRegular() {
+		return in.only
+	}
+	in.pipesMu.Lock()
+	defer in.pipesMu.Unlock()
+	if in.pipes[e.name] == nil {
+		in.pipes[e.name] = &stream{name: e.name, open: func() (io.ReadCloser, error) {
+			if _, host := in.fsys.(hostFS); host {
+				return openPipe(e.name)
+			}
+			return in.fsys.Open(e.name)
+		}}
+	}
+	return in.pipes[e.name]
+}
+
+func (in *inputs) file(e entry) (connector.File, error) {
+	if s := in.stream(e); s != nil {
+		return decompressed{s}, nil
+	}
+	return probe(in.fsys, e)
+}
+
+type source struct {
+	*inputs
+	name string
+
+	// Neither changes once the schema is set.
+	mu     sync.Mutex
+	format connector.Format
+	schema vector.Schema
+}
+
+func (s *source) String() string { return s.name }
+
+func (s *source) Declare(schema vector.Schema) (connector.Source, error) {
+	if len(schema) == 0 {
+		return nil, fmt.Errorf("%s: the declared schema has no columns", s)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	format := s.format
+	if l, ok := format.(learned); ok {
+		format = l.original
+	}
+	return &source{inputs: s.inputs, name: s.name, format: format, schema: schema}, nil
+}
+
+// learned is the format that a Learner returned.
+type learned struct {
+	connector.Format
+	original connector.Format
+}
+
+func (s *source) Schema() (vector.Schema, error) { return s.resolve(context.Background()) }
+
+func (s *source) resolve(ctx context.Context) (vector.Schema, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.schema != nil {
+		return s.schema, nil
+	}
+	entries, err := s.list()
+	if err != nil {
+		return nil, err
+	}
+	files := make([]connector.File, len(entries))
+	for i, e := range entries {
+		if files[i], err = s.file(e); err != nil {
+			return nil, err
+		}
+	}
+	var schema vector.Schema
+	if learner, ok := s.format.(Learner); ok {
+		var format connector.Format
+		if schema, format, err = learner.Learn(ctx, files); err == nil {
+			s.format = learned{format, s.format}
+		}
+	} else {
+		schema, err = s.format.Infer(ctx, files)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.schema = addPartitionColumns(schema, entries)
+	return s.schema, nil
+}
+
+func (s *source) Splits(ctx context.Context, scan connector.Scan) ([]connector.Split, error) {
+	schema, err := s.resolve(ctx)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := s.list()
+	if err != nil {
+		return nil, err
+	}
+	layout := newLayout(schema, entries, scan)
+	var splits, joining []connector.Split
+	for _, e := range entries {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		values, err := layout.values(e)
+		if err != nil {
+			return nil, err
+		}
+		if layout.excludes(values) {
+			continue
+		}
+		parts, err := s.split(ctx, e, layout)
+		if err != nil {
+			return nil, err
+		}
+		for _, part := range parts {
+			if j, ok := part.(interface{ Joins() bool }); ok && j.Joins() {
+				joining = append(joining, layout.wrap(part, values))
+			} else {
+				splits = append(splits, layout.wrap(part, values))
+			}
+		}
+	}
+	return append(splits, joining...), nil
+}
+
+func (s *source) split(ctx context.Context, e entry, layout *layout) ([]connector.Split, error) {
+	const smallFile = 32 << 10
+	file, err := s.file(e)
+	if err != nil {
+		return nil, err
+	}
+	scan, stream := layout.storedScan(), s.stream(e)
+	if stream != nil && stream.taken.Load() {
+		return nil, stream.errUsed()
+	}
+	if _, random := file.(connector.RandomFile); !random && stream == nil && e.info.Size() < smallFile {
+		scan.Parallelism = 1
+	}
+	splits, err := s.format.Splits(ctx, file, layout.stored, scan)
+	if err == nil && stream != nil {
+		stream.taken.Store(true)
+	}
+	return splits, err
+}
+
+// Estimate scales what the format says of the largest file to the size of all.
+func (s *source) Estimate() connector.Statistics {
+	schema, err := s.Schema()
+	if err != nil {
+		return connector.Statistics{}
+	}
+	format := s.format
+	if l, ok := format.(learned); ok {
+		format = l.Format
+	}
+	estimator, ok := format.(connector.FormatEstimator)
+	entries, err := s.list()
+	if !ok || err != nil || slices.ContainsFunc(entries, func(e entry) bool { return s.stream(e) != nil }) {
+		return connector.Statistics{}
+	}
+	largest, total := entries[0], int64(0)
+	for _, e := range entries {
+		if total += e.info.Size(); e.info.Size() > largest.info.Size() {
+			largest = e
+		}
+	}
+	file, err := s.file(largest)
+	if err != nil || total == 0 {
+		return connector.Statistics{}
+	}
+	layout := newLayout(schema, entries, connector.Scan{})
+	stats := estimator.Estimate(context.Background(), file, layout.stored)
+	if len(entries) > 1 || len(layout.stored) < len(schema) {
+		stats = connector.Statistics{Rows: int64(float64(stats.Rows) * float64(total) / float64(largest.info.Size()))}
+	}
+	return stats
+}

@@ -1,0 +1,112 @@
+package textio
+
+import (
+	"cmp"
+	"io"
+	"sync/atomic"
+
+	"github.com/millrace/millrace/connector"
+)
+
+// sharedText is a file that is read once, in order, by splits that take turns.
+type sharedText struct {
+	file    connector.File
+	options *Options
+	open    atomic.Int32  // splits
+	turn    chan struct{} // holds a token while a split uses the fields below
+
+	text    io.ReadCloser
+	carried []byte // the start of a record that the last read cut off
+	lines   int64  // before carried
+	err     error  // io.EOF at the end
+}
+
+type sharedSplit struct {
+	text      *sharedText
+	joins     bool
+	newReader NewReader
+}
+
+// Joins reports that the split only helps with a file that an earlier one
+// starts, so that a source of many files does best to hand it out last.
+func (s *sharedSplit) Joins() bool { return s.joins }
+
+func (s *sharedSplit) Open(task *connector.Task) (connector.Reader, error) {
+	s.text.open.Add(1)
+	return s.newReader(task, newChunks(task, s.text.file.Name(), s.text.options, &sharedSource{sharedText: s.text})), nil
+}
+
+type sharedSource struct {
+	*sharedText
+	line int64
+}
+
+func (s *sharedSource) firstLine() int64 { return s.line }
+
+func (s *sharedSource) next(c *Chunks) (length int, err error) {
+	if err := s.takeTurn(c); err != nil {
+		return 0, err
+	}
+	defer func() { <-s.turn }()
+	if s.err == nil && s.text == nil {
+		s.err = s.start(c)
+	}
+	if s.err != nil {
+		return 0, s.err
+	}
+	s.line = s.lines + 1
+	c.restart(s.carried)
+	length, ended, err := c.readRecords(s.text)
+	if s.err = err; ended {
+		s.err = io.EOF
+	}
+	if length == 0 {
+		return 0, s.err
+	}
+	s.carried = append(s.carried[:0], c.buffer[length:]...)
+	s.lines += countLines(c.buffer[:length], s.options.Newline)
+	return length, nil
+}
+
+// takeTurn spins briefly before it parks: a turn is usually over sooner than a thread wakes.
+func (s *sharedSource) takeTurn(c *Chunks) error {
+	const spins = 8000
+	for range spins {
+		select {
+		case s.turn <- struct{}{}:
+			return nil
+		default:
+		}
+	}
+	select {
+	case s.turn <- struct{}{}:
+		return nil
+	case <-c.task.Context.Done():
+		return c.task.Context.Err()
+	}
+}
+
+func (s *sharedSource) start(c *Chunks) (err error) {
+	if s.text, err = Open(c.task.Context, s.file, s.options.Encoding); err != nil {
+		return err
+	}
+	counter := lineCounter{newline: s.options.Newline}
+	_, err = io.CopyN(&counter, s.text, s.options.Skip)
+	s.lines = counter.lines
+	return err
+}
+
+// Close closes the file with the last open split. If that is before its end, the rest is not wanted.
+func (s *sharedSource) Close() error {
+	if s.open.Add(-1) > 0 {
+		return nil
+	}
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	text := s.text
+	if text == nil || s.open.Load() > 0 {
+		return nil
+	}
+	s.text, s.carried, s.err = nil, nil, cmp.Or(s.err, io.EOF)
+	return text.Close()
+}
