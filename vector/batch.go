@@ -85,8 +85,11 @@ func (v *Vector) size(rows []int32) int {
 	size := len(rows) * v.Type.Width()
 	switch {
 	case v.Type.Kind.IsNested():
+		nullSize := v.Type.nullSize()
 		for _, row := range rows {
-			if !v.IsNull(int(row)) {
+			if v.IsNull(int(row)) {
+				size += nullSize
+			} else {
 				stored, i := v.Resolve(int(row))
 				size += stored.rangeSize(i, i+1)
 			}
@@ -104,6 +107,18 @@ func (v *Vector) size(rows []int32) int {
 				size += outOfLine(len(v.Bytes(int(row))))
 			}
 		}
+	}
+	return size
+}
+
+// nullSize returns the bytes that a NULL takes.
+func (t Type) nullSize() int {
+	if t.Kind == List || t.Kind == Map {
+		return 4
+	}
+	size := t.Width()
+	for _, f := range t.Fields {
+		size += f.Type.nullSize()
 	}
 	return size
 }
