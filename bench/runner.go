@@ -1,0 +1,162 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+)
+
+type runner struct {
+	cache, peers string
+	runs         int
+}
+
+// result is one contestant's measurements, an element per run. It has none if the contestant is not installed.
+type result struct {
+	contestant
+	wall, engine, cpu []float64 // seconds
+	rss               []float64 // MiB
+}
+
+// run measures the contestants in rounds, so that a change in the machine's load touches all alike.
+func (r *runner) run(ctx context.Context, j job) ([]result, error) {
+	if err := r.prepare(ctx, j); err != nil {
+		return nil, err
+	}
+	results := make([]result, len(j.contestants))
+	var want string
+	for round := range r.runs {
+		if err := warm(r.expand(j.input)); err != nil {
+			return nil, err
+		}
+		for i, c := range j.contestants {
+			results[i].contestant = c
+			if !r.installed(c) || c.maxRuns > 0 && round >= c.maxRuns {
+				continue
+			}
+			got, err := r.measure(ctx, j, &results[i])
+			if round == 0 && i == 0 {
+				want = got
+			}
+			if err == nil && got != want {
+				err = fmt.Errorf("its result (%s) differs from the first of %s (%s)", got, j.contestants[0].name, want)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w; its files are in %s", c.name, err, r.expand("$OUT"))
+			}
+			log.Printf("round %d: %s: %.3f s", round+1, c.name, results[i].wall[round])
+		}
+	}
+	return results, os.RemoveAll(r.expand("$OUT"))
+}
+
+func (r *runner) installed(c contestant) bool {
+	_, err := os.Stat(filepath.Join(r.cache, c.peer, ".pinned"))
+	return c.peer == "" || err == nil
+}
+
+// prepare generates the data and builds the contestants.
+func (r *runner) prepare(ctx context.Context, j job) error {
+	var steps [][]string
+	for _, set := range j.data {
+		steps = append(steps, []string{"$PEERS/gen", set})
+	}
+	for _, c := range j.contestants {
+		if c.build != nil && r.installed(c) {
+			steps = append(steps, c.build)
+		}
+	}
+	for _, step := range slices.CompactFunc(steps, slices.Equal) {
+		cmd := r.command(ctx, step, os.Stderr)
+		if err := cmd.Run(); err != nil {
+			return fmt.Errorf("%s: %w", cmd, err)
+		}
+	}
+	return nil
+}
+
+// engineLine also matches what DuckDB's timer prints.
+var engineLine = regexp.MustCompile(`(?m)^(?:engine_s|Run Time \(s\): real) (\S+)`)
+
+// measure adds one run to a result, and returns the digest of its output.
+func (r *runner) measure(ctx context.Context, j job, to *result) (string, error) {
+	out := r.expand("$OUT")
+	if err := errors.Join(os.RemoveAll(out), os.MkdirAll(out, 0o777)); err != nil {
+		return "", err
+	}
+	logFile, err := os.Create(filepath.Join(out, "log"))
+	if err != nil {
+		return "", err
+	}
+	cmd := r.command(ctx, to.command, logFile)
+	cmd.Dir, cmd.Env = out, append(cmd.Env, to.env...)
+	start := time.Now()
+	err = cmd.Run()
+	wall := time.Since(start)
+	if err := errors.Join(err, logFile.Close()); err != nil {
+		return "", err
+	}
+	to.wall = append(to.wall, wall.Seconds())
+	to.cpu = append(to.cpu, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
+	to.rss = append(to.rss, peakMiB(cmd.ProcessState))
+	if j.engineTime {
+		seconds, err := engineSeconds(logFile.Name())
+		if err != nil {
+			return "", err
+		}
+		to.engine = append(to.engine, seconds)
+	}
+	if to.digest != nil {
+		return to.digest(out)
+	}
+	return j.digest(out)
+}
+
+// engineSeconds returns the last engine time in a log.
+func engineSeconds(path string) (float64, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return 0, err
+	}
+	lines := engineLine.FindAllSubmatch(text, -1)
+	if lines == nil {
+		return 0, errors.New(`it printed no line "engine_s N"`)
+	}
+	return strconv.ParseFloat(string(lines[len(lines)-1][1]), 64)
+}
+
+func (r *runner) command(ctx context.Context, words []string, output *os.File) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, r.expand(words[0]))
+	for _, word := range words[1:] {
+		cmd.Args = append(cmd.Args, r.expand(word))
+	}
+	cmd.Stdout, cmd.Stderr, cmd.Env = output, output, append(os.Environ(), "MILLRACE_PEERS="+r.cache)
+	return cmd
+}
+
+func (r *runner) expand(text string) string {
+	folders := map[string]string{"DATA": r.cache + "/data", "BIN": r.cache + "/bin", "OUT": r.cache + "/out/bench", "PEERS": r.peers}
+	return os.Expand(text, func(name string) string { return folders[name] })
+}
+
+// warm reads a file, if one is named, into the page cache.
+func warm(path string) error {
+	if path == "" {
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, file)
+	return errors.Join(err, file.Close())
+}
