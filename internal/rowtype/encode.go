@@ -250,21 +250,31 @@ func (e *encoder) encodeMap(c *codec, b *vector.Builder, m reflect.Value) error 
 		}
 	}
 	entries := s.entries.Vector()
-	keys := entries.Children[0]
-	if keys.Valid != nil {
+	if entries.Children[0].Valid != nil {
 		return c.errorf("a map's key cannot be the zero time, which is NULL")
 	}
 	s.order = append(s.order[:0], vector.Sequence(entries.Len)...)
 	slices.SortFunc(s.order, func(i, j int32) int {
-		if keys.Type.Kind.IsView() {
-			return bytes.Compare(keys.Bytes(int(i)), keys.Bytes(int(j)))
-		}
-		if order := keys.Value(int(i)).Compare(keys.Value(int(j))); order != 0 {
-			return order
-		}
-		return entries.Value(int(i)).Compare(entries.Value(int(j))) // NaNs, or one instant in two zones
+		return compareRows(entries, int(i), int(j)) // values part keys that tie, such as NaNs
 	})
 	b.Child(0).AppendRows(entries, s.order)
 	b.EndRow()
 	return nil
+}
+
+// compareRows is Value.Compare for two rows of a flat vector, without copying strings and structs.
+func compareRows(v *vector.Vector, i, j int) int {
+	switch {
+	case v.IsNull(i) || v.IsNull(j):
+	case v.Type.Kind.IsView():
+		return bytes.Compare(v.Bytes(i), v.Bytes(j))
+	case v.Type.Kind == vector.Struct:
+		for _, field := range v.Children {
+			if order := compareRows(field, i, j); order != 0 {
+				return order
+			}
+		}
+		return 0
+	}
+	return v.Value(i).Compare(v.Value(j))
 }
