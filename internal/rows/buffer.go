@@ -93,13 +93,9 @@ func (b *Buffer) Append(columns []*vector.Vector, rows []int32) []uint64 {
 // AppendRows adds a copy of rows of the same layout, and of what they refer to
 // (see [Layout.StoredBytes]), and lends them.
 func (b *Buffer) AppendRows(words []uint64, pages [][]byte) []uint64 {
-	n := len(words) / b.layout.Stride
-	added := b.Extend(n)
-	if copy(added, words) > 0 {
-		for _, view := range b.layout.views {
-			b.heap.adopt(b.layout.column(added, 8*view), n, pages)
-		}
-	}
+	added := b.Extend(len(words) / b.layout.Stride)
+	copy(added, words)
+	b.heap.adoptRows(b.layout, added, pages)
 	return added
 }
 

@@ -52,7 +52,6 @@ func (g *Gatherer) Field(field int, words []uint64, pages [][]byte, ids []int32)
 
 // Prefetch asks for the rows with these ids to be brought into the cache.
 func (l *Layout) Prefetch(words []uint64, ids []int32) {
-	const lineSize = 64
 	base, size := unsafe.Pointer(unsafe.SliceData(words)), 8*l.Stride
 	if 8*len(words) <= 256<<10 { // in the cache already
 		return

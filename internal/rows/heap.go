@@ -2,12 +2,15 @@ package rows
 
 import (
 	"math"
+	"unsafe"
 
+	"github.com/millrace/millrace/internal/simd"
 	"github.com/millrace/millrace/memory"
 	"github.com/millrace/millrace/vector"
 )
 
 const (
+	lineSize    = 64
 	minPageSize = 1 << 10
 	maxPageSize = 64 << 20
 )
@@ -127,6 +130,45 @@ func (h *Heap) adopt(views strided, n int, pages [][]byte) {
 			space, location := h.extend(len(value))
 			copy(space, value)
 			view[1] = location
+		}
+	}
+}
+
+// Pack appends to page what the rows refer to, and makes them refer to it, as
+// page 0. Its capacity must suffice: see [Layout.StoredBytes].
+func (l *Layout) Pack(page []byte, words []uint64, pages [][]byte) []byte {
+	h := Heap{pages: [][]byte{page}, step: 1}
+	h.adoptRows(l, words, pages)
+	return h.pages[0]
+}
+
+func (h *Heap) adoptRows(l *Layout, words []uint64, pages [][]byte) {
+	if len(words) == 0 {
+		return
+	}
+	for _, view := range l.views {
+		h.adopt(l.column(words, 8*view), len(words)/l.Stride, pages)
+	}
+}
+
+// PrefetchStored asks for the start and end of what the rows refer to to be brought into the cache.
+func (l *Layout) PrefetchStored(words []uint64, pages [][]byte) {
+	if len(l.views) == 0 || len(pages) == 0 {
+		return
+	}
+	var list [chunkRows]int32
+	var lines [2 * chunkRows]uint64
+	n := len(words) / l.Stride
+	for from := 0; from < n; from += chunkRows {
+		for _, offset := range l.views {
+			views := l.column(words, 8*offset)
+			long := longViews(&list, views, from, min(n, from+chunkRows))
+			for i, row := range long {
+				view := cell[vector.View](views, int(row))
+				start := uint64(uintptr(unsafe.Pointer(unsafe.SliceData(pages[uint32(view[1])])))) + view[1]>>32
+				lines[2*i], lines[2*i+1] = start/lineSize, (start+uint64(view.Len())-1)/lineSize
+			}
+			simd.PrefetchBuckets(nil, lines[:2*len(long)], math.MaxUint64)
 		}
 	}
 }
