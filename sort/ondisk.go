@@ -142,10 +142,12 @@ func (d *diskPhase) prepare(s *subtask, arena []byte) error {
 	if d.ready = d.need <= d.grant; !d.ready {
 		return nil
 	}
-	total, seen, stride := 0, 0, d.group.order.layout.Stride
+	total, seen, ranges, stride := 0, 0, s.ctx.Parallelism, d.group.order.layout.Stride
+	// Of each run's last block whose head is below a key, about half is too.
+	headsBelow := func(splitter int) int { return min((splitter+1)*total/ranges+len(d.runs)/2, total-1) }
 	m := d.newMerger(s, arena, d.runs, func(words []uint64, pages [][]byte) error {
 		for head := range slices.Chunk(words, stride) {
-			for seen++; d.splitters.Len()+1 < s.ctx.Parallelism && (d.splitters.Len()+1)*total < seen*s.ctx.Parallelism; {
+			for seen++; d.splitters.Len() < ranges-1 && headsBelow(d.splitters.Len()) < seen; {
 				d.splitters.AppendRows(head, pages)
 			}
 		}
@@ -153,7 +155,7 @@ func (d *diskPhase) prepare(s *subtask, arena []byte) error {
 	})
 	for i, r := range d.runs {
 		m.cursors[i].open(&r.heads, 0, r.heads.blocks)
-		total += r.heads.blocks
+		total += r.rows.blocks
 	}
 	return m.merge()
 }

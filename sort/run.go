@@ -58,6 +58,11 @@ type blockWriter struct {
 	chapter []spill.Extent
 }
 
+// reserve makes room for a block that holds at least so many bytes.
+func (w *blockWriter) reserve(n int) {
+	w.block = w.account.Grow(w.block, max(w.size, n+trailerSize))[:len(w.block)]
+}
+
 func (w *blockWriter) add(words []uint64, pages [][]byte) error {
 	for len(words) > 0 {
 		room := w.size - trailerSize - len(w.block) - len(w.pending)
@@ -69,12 +74,7 @@ func (w *blockWriter) add(words []uint64, pages [][]byte) error {
 			}
 			continue
 		}
-		if need := max(w.size, rowBytes+heapBytes+trailerSize); need > cap(w.block) {
-			if err := w.account.Require(need); err != nil {
-				return err
-			}
-			w.block = w.account.Grow(w.block, need)[:0]
-		}
+		w.reserve(rowBytes + heapBytes)
 		have := len(w.pending)
 		w.pending = w.account.Grow(w.pending, have+rowBytes)
 		added := vector.Cast[uint64](w.pending[have:])
@@ -118,20 +118,12 @@ func (w *blockWriter) finish() error {
 	return w.endChapter()
 }
 
-func (w *blockWriter) free() {
-	w.account.Free(w.block)
-	w.account.Free(w.pending)
-}
-
 // writeRun returns a run of the rows that produce hands to its sink.
 func (s *subtask) writeRun(produce func(sink) error) (*run, error) {
 	o := s.group.order
 	r := &run{rows: blockList{file: s.file}, heads: blockList{file: s.file}}
-	body := blockWriter{list: &r.rows, layout: o.layout, account: s.ctx.Memory, size: s.blockSize}
-	heads := body
-	heads.list = &r.heads
-	defer body.free()
-	defer heads.free()
+	body, heads := &s.body, &s.heads
+	body.list, heads.list = &r.rows, &r.heads
 	if s.ctx.Parallelism > 1 {
 		head := make([]uint64, o.layout.Stride)
 		body.onBlock = func(first []uint64, pages [][]byte) error {

@@ -116,8 +116,8 @@ func newLocal(s spec.Sort, limit int64) *local {
 func (l *local) Open(ctx *flow.Context, out flow.Output) error {
 	alone := *ctx
 	alone.Subtask, alone.Parallelism = 0, 1
-	l.open(&alone, out, blockSize(ctx))
-	return nil
+	l.blockSize = blockSize(ctx) // the other subtasks still share the budget
+	return l.subtask.Open(&alone, out)
 }
 
 func (l *local) Close() error { return l.group.Close() }

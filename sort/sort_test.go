@@ -116,7 +116,7 @@ func TestRangesOfSubtasksAreBalanced(t *testing.T) {
 		}
 		parts, _ := sortAndCheck(t, flowtest.NewJob(t, 4<<20, 500), by(vector.Schema{intField}, 0), input, c.parallelism, c.runBatches)
 		for _, part := range parts {
-			require.InEpsilon(t, n/c.parallelism, len(part), 0.25, "%+v", c)
+			require.InEpsilon(t, n/c.parallelism, len(part), 0.25, "%+v: %d", c, len(part))
 		}
 	}
 }

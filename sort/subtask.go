@@ -1,6 +1,7 @@
 package sort
 
 import (
+	"cmp"
 	"context"
 	"math/bits"
 
@@ -42,6 +43,7 @@ type subtask struct {
 	file    *spill.File
 	runs    []*run
 
+	body, heads             blockWriter
 	gatherer                *rows.Gatherer
 	hidden                  []*vector.Builder
 	columns                 []*vector.Vector
@@ -50,21 +52,19 @@ type subtask struct {
 }
 
 func (s *subtask) Open(ctx *flow.Context, out flow.Output) error {
-	s.open(ctx, out, blockSize(ctx))
-	return nil
-}
-
-func (s *subtask) open(ctx *flow.Context, out flow.Output, blockSize int) {
 	o := s.group.order
-	s.ctx, s.out, s.blockSize = ctx, out, blockSize
+	s.ctx, s.out, s.blockSize = ctx, out, cmp.Or(s.blockSize, blockSize(ctx))
 	s.account = ctx.Memory.Child(ctx.Name)
 	s.account.ClaimShare()
 	s.buffer = rows.NewMember(s.account, o.layout, ctx.Subtask, ctx.Parallelism)
 	s.survey, s.file, s.gatherer = newSurvey(o), spill.NewFile(ctx), rows.NewGatherer(ctx.Memory, o.layout)
+	s.body = blockWriter{layout: o.layout, account: ctx.Memory, size: s.blockSize}
+	s.heads = s.body
 	for range o.nested {
 		s.hidden = append(s.hidden, vector.NewBuilder(ctx.Memory, vector.Bytes.Type()))
 	}
 	s.group.join(s)
+	return nil
 }
 
 func (s *subtask) release() error {
@@ -125,6 +125,15 @@ func (s *subtask) gather(words []uint64, pages [][]byte) []*vector.Vector {
 }
 
 func (s *subtask) makeRoom(n, heapBytes int) error {
+	if size := 8*s.group.order.layout.Stride*n + heapBytes; size > max(s.blockSize, cap(s.body.block)-trailerSize) {
+		// What spilling so large a row takes is set aside before rows fill the budget.
+		if err := s.account.Require(2 * size); err != nil {
+			return err
+		}
+		if s.body.reserve(size); s.ctx.Parallelism > 1 {
+			s.heads.reserve(size)
+		}
+	}
 	if !s.account.Pressed() && s.reserve(n, heapBytes) {
 		return nil
 	}
