@@ -114,21 +114,7 @@ func (p *Packer) Pack(columns []*vector.Vector, sel []int32, n int) *Keys {
 	if sel != nil {
 		n = len(sel)
 	}
-	k.long = false
-	for c, v := range columns {
-		f := &l.fields[c]
-		if f.typ.Kind.IsNested() {
-			p.flat[c] = p.encode(p.builders[c], v, sel, n)
-		} else {
-			p.flat[c] = p.builders[c].Flatten(v, sel)
-		}
-		if f.isView() {
-			k.buffers[f.offset/16] = p.flat[c].Buffers
-			k.long = k.long || len(p.flat[c].Buffers) > 0
-		}
-	}
-	k.Hashes = p.hasher.Hash(p.flat, nil, n)
-
+	k.Hashes = p.hash(columns, sel, n)
 	if len(columns) == 1 && !l.padded && !l.fields[0].typ.Kind.IsFloat() {
 		k.Words = vector.Values[uint64](p.flat[0])[:n*l.words]
 		return k
@@ -141,6 +127,28 @@ func (p *Packer) Pack(columns []*vector.Vector, sel []int32, n int) *Keys {
 		l.fields[c].pack(k.Words, l.words, p.flat[c], n)
 	}
 	return k
+}
+
+// Hash lends the hashes that Pack would give the columns' n rows. It ends the loan of the Keys.
+func (p *Packer) Hash(columns []*vector.Vector, n int) []uint64 { return p.hash(columns, nil, n) }
+
+// hash flattens the n rows in sel and hashes them.
+func (p *Packer) hash(columns []*vector.Vector, sel []int32, n int) []uint64 {
+	k := &p.keys
+	k.long = false
+	for c, v := range columns {
+		f := &p.layout.fields[c]
+		if f.typ.Kind.IsNested() {
+			p.flat[c] = p.encode(p.builders[c], v, sel, n)
+		} else {
+			p.flat[c] = p.builders[c].Flatten(v, sel)
+		}
+		if f.isView() {
+			k.buffers[f.offset/16] = p.flat[c].Buffers
+			k.long = k.long || len(p.flat[c].Buffers) > 0
+		}
+	}
+	return p.hasher.Hash(p.flat, nil, n)
 }
 
 // encode returns the order keys of nested values.

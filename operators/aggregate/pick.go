@@ -1,0 +1,172 @@
+package aggregate
+
+import (
+	"bytes"
+	"math/bits"
+	"strings"
+
+	"github.com/millrace/millrace/internal/orderkey"
+	"github.com/millrace/millrace/internal/pages"
+	"github.com/millrace/millrace/vector"
+)
+
+// choice says which row a pick keeps. It is the sign of a comparison that a new row wins.
+type choice int
+
+const (
+	leastRow    choice = -1
+	firstRow    choice = 0
+	greatestRow choice = 1
+)
+
+func choiceOf(function string) choice {
+	if strings.HasPrefix(function, "min") {
+		return leastRow
+	}
+	return greatestRow
+}
+
+// pick keeps the arguments of one row for each group: the first, or the one
+// whose first argument is least or greatest. A group's words are a bitmap, the
+// cells of the arguments, and a cell for the order of the first if its own
+// cannot be compared. The bitmap has a bit for each argument that is not NULL,
+// and then one that says that there is a row.
+type pick struct {
+	*resources
+	choice  choice
+	at      int
+	hidden  int // leading arguments that are state but not results
+	cells   []cell
+	order   cell
+	flat    *vector.Builder
+	encoded []byte
+	ranks   []uint64
+	winners []int32
+}
+
+func definePick(choice choice, args vector.Schema, hidden int, keyed bool) definition {
+	words, starts := len(args)/64+1, make([]int, len(args))
+	for i, arg := range args {
+		starts[i] = words
+		words += cellWords(arg.Type)
+	}
+	orderAt := starts[0]
+	if t := args[0].Type; choice != firstRow && t.Width() != 16 {
+		orderAt = words
+		words += cellWords(t)
+	}
+	open := func(r *resources, at int) function {
+		f := &pick{resources: r, choice: choice, at: at, hidden: hidden, flat: vector.NewBuilder(r.account, args[0].Type)}
+		f.order = cell{heap: &r.heap, at: at + orderAt}
+		for i, arg := range args {
+			f.cells = append(f.cells, cell{heap: &r.heap, at: at + starts[i], out: vector.NewBuilder(r.account, arg.Type)})
+		}
+		return f
+	}
+	return definition{state: args, result: asResults(args[hidden:], keyed), words: words, open: open}
+}
+
+func (f *pick) merge(g groups, state columns) error { return f.add(g, state) }
+
+func (f *pick) add(g groups, args columns) error {
+	winners := f.contest(g, args[0])
+	for c, v := range args {
+		if f.choice != firstRow && f.cells[c].at == f.order.at {
+			continue // the contest has stored it
+		}
+		for _, i := range winners {
+			valid := vector.Bitmap(g.row(g.ids[i], f.at))
+			if v.IsNull(int(i)) {
+				valid.Clear(c)
+			} else {
+				valid.Set(c)
+				f.cells[c].store(g, g.ids[i], v, int(i))
+			}
+		}
+	}
+	return nil
+}
+
+// contest returns the rows that beat the best of their group so far, and keeps the order of each.
+func (f *pick) contest(g groups, v *vector.Vector) []int32 {
+	var beats func(i int, best []uint64, first bool) bool
+	if f.choice != firstRow {
+		v = f.flat.Flatten(v, nil)
+		beats = f.judge(v, len(g.ids))
+	}
+	winners, hasRow := pages.Resize(f.account, &f.winners, len(g.ids))[:0], len(f.cells)
+	for i, id := range g.ids {
+		valid := vector.Bitmap(g.row(id, f.at))
+		if beats != nil && !v.IsNull(i) {
+			if !beats(i, g.row(id, f.order.at), !valid.Get(0)) {
+				continue
+			}
+			valid.Set(0)
+		} else if valid.Get(hasRow) {
+			continue
+		}
+		valid.Set(hasRow)
+		winners = append(winners, int32(i))
+	}
+	return winners
+}
+
+// judge returns a function that makes row i of v the best, and says so, if it is the first or beats the best.
+func (f *pick) judge(v *vector.Vector, n int) func(i int, best []uint64, first bool) bool {
+	sign, t := int(f.choice), v.Type
+	switch {
+	case t.Kind.IsView():
+		views := vector.Values[vector.View](v)
+		return func(i int, best []uint64, first bool) bool {
+			// Most rows lose by the four bytes that every view has.
+			lead := int(bits.ReverseBytes64(views[i][0])&(1<<32-1)) - int(bits.ReverseBytes64(best[0])&(1<<32-1))
+			return (first || lead*sign >= 0) && f.challenge(views[i].Bytes(v.Buffers), best, first)
+		}
+	case t.Kind.IsNested():
+		return func(i int, best []uint64, first bool) bool {
+			f.encoded = orderkey.AppendValue(f.encoded[:0], v, i)
+			return f.challenge(f.encoded, best, first)
+		}
+	case t.Width() == 16:
+		values := vector.Values[vector.Int128](v)
+		return func(i int, best []uint64, first bool) bool {
+			held := &vector.Cast[vector.Int128](best[:2])[0]
+			wins := first || values[i].Compare(*held) == sign
+			if wins {
+				*held = values[i]
+			}
+			return wins
+		}
+	}
+	ranks := pages.Resize(f.account, &f.ranks, n)
+	orderkey.Leads(ranks, v)
+	flip := uint64(sign >> 63)
+	return func(i int, best []uint64, first bool) bool {
+		wins := first || ranks[i]^flip > best[0]
+		if wins {
+			best[0] = ranks[i] ^ flip
+		}
+		return wins
+	}
+}
+
+func (f *pick) challenge(value []byte, best []uint64, first bool) bool {
+	wins := first || bytes.Compare(value, f.order.bytes(best)) == int(f.choice)
+	if wins {
+		f.order.storeBytes(best, value)
+	}
+	return wins
+}
+
+func (f *pick) lift(dst, args columns, _ int) (columns, error) { return append(dst, args...), nil }
+
+func (f *pick) state(dst columns, g groups) (columns, error) { return f.load(dst, g, 0), nil }
+
+func (f *pick) result(dst columns, g groups) (columns, error) { return f.load(dst, g, f.hidden), nil }
+
+func (f *pick) load(dst columns, g groups, from int) columns {
+	for c := from; c < len(f.cells); c++ {
+		dst = append(dst, f.cells[c].load(g, f.at, c))
+	}
+	return dst
+}

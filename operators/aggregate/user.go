@@ -1,0 +1,189 @@
+package aggregate
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/millrace/millrace/internal/rowtype"
+	"github.com/millrace/millrace/internal/spec"
+	"github.com/millrace/millrace/memory"
+	"github.com/millrace/millrace/vector"
+)
+
+// Reduce returns the function that combines a group's records with fn. Its
+// arguments are all the columns of T. With no keys and no input it gives NULLs.
+func Reduce[T any](t *rowtype.Type[T], fn func(a, b T) T) *spec.Custom {
+	same := func(record T) T { return record }
+	return closures[T, T, T]{in: t, state: t, out: t, start: same, add: fn, merge: fn, result: same}.custom()
+}
+
+// User returns the function that folds a group's records into an A. Its arguments are all the columns of T.
+func User[T, A, R any](in *rowtype.Type[T], state *rowtype.Type[A], out *rowtype.Type[R],
+	create func() A, add func(A, T) A, merge func(A, A) A, result func(A) R) *spec.Custom {
+	start := func(record T) A { return add(create(), record) }
+	return closures[T, A, R]{in: in, state: state, out: out, create: create, start: start, add: add, merge: merge, result: result}.custom()
+}
+
+type closures[T, A, R any] struct {
+	in     *rowtype.Type[T]
+	state  *rowtype.Type[A]
+	out    *rowtype.Type[R]
+	create func() A // nil for Reduce
+	start  func(T) A
+	add    func(A, T) A
+	merge  func(A, A) A
+	result func(A) R
+}
+
+func (c closures[T, A, R]) custom() *spec.Custom {
+	refers := slices.ContainsFunc(c.state.Schema(), func(f vector.Field) bool {
+		return f.Nullable || f.Type.Kind.IsView() || f.Type.Kind.IsNested()
+	})
+	return &spec.Custom{State: c.state.Schema(), Result: c.out.Schema(), New: func(account *memory.Account) spec.Accumulator {
+		return &accumulator[T, A, R]{
+			closures: c, refers: refers, records: c.in.NewDecoder(), states: c.state.NewDecoder(),
+			stateEncoder: c.state.NewEncoder(account), resultEncoder: c.out.NewEncoder(account),
+		}
+	}}
+}
+
+// minUnsettled is how many unmeasured bytes the states may always hold.
+const minUnsettled = 64 << 10
+
+// accumulator keeps a Go value for each group.
+//
+// A changed state may pin the decoder's chunks and have any size. Copying and
+// measuring it after every batch would cost more than the user's function, so
+// changed states are settled together, when what they may hold has grown large.
+type accumulator[T, A, R any] struct {
+	closures[T, A, R]
+	records       *rowtype.Decoder[T]
+	states        *rowtype.Decoder[A]
+	stateEncoder  *rowtype.Encoder[A]
+	resultEncoder *rowtype.Encoder[R]
+	batch         vector.Batch
+	recordBuffer  []T
+	stateBuffer   []A
+	resultBuffer  []R
+
+	values   []A
+	refers   bool    // an A can refer to other memory; if not, the rest is unused
+	sizes    []int64 // of what each value refers to, when last measured; inverted once it has changed
+	changed  []int32
+	measured int64   // the sum of sizes
+	consumed int64   // bytes of input since the states were settled
+	growth   float64 // bytes of state per byte of input, but at least 1; 0 before it is known
+}
+
+func (a *accumulator[T, A, R]) rowIsState() bool { return a.create == nil }
+
+func (a *accumulator[T, A, R]) Add(ids []int32, args []*vector.Vector) (err error) {
+	a.batch = vector.Batch{Columns: args, Len: len(ids)}
+	if a.recordBuffer, err = a.records.Decode(a.recordBuffer[:0], &a.batch); err == nil {
+		a.values = fold(a.values, ids, a.recordBuffer, a.start, a.add)
+		a.track(ids)
+	}
+	return err
+}
+
+func (a *accumulator[T, A, R]) Merge(ids []int32, state []*vector.Vector) (err error) {
+	a.batch = vector.Batch{Columns: state, Len: len(ids)}
+	if a.stateBuffer, err = a.states.Decode(a.stateBuffer[:0], &a.batch); err == nil {
+		a.values = fold(a.values, ids, a.stateBuffer, func(state A) A { return state }, a.merge)
+		a.track(ids)
+	}
+	return err
+}
+
+func fold[A, T any](values []A, ids []int32, records []T, start func(T) A, add func(A, T) A) []A {
+	records = records[:len(ids)]
+	for i, id := range ids {
+		if int(id) < len(values) {
+			values[id] = add(values[id], records[i])
+		} else {
+			values = append(values, start(records[i]))
+		}
+	}
+	return values
+}
+
+// track notes that the current batch has changed the values of ids.
+func (a *accumulator[T, A, R]) track(ids []int32) {
+	if !a.refers {
+		return
+	}
+	for id := len(a.sizes); id < len(a.values); id++ {
+		size := int64(a.state.HeapBytes(&a.values[id]))
+		a.sizes, a.measured = append(a.sizes, size), a.measured+size
+	}
+	for _, id := range ids {
+		if a.sizes[id] >= 0 {
+			a.sizes[id], a.changed = ^a.sizes[id], append(a.changed, id)
+		}
+	}
+	_, size := a.batch.Fit(vector.Sequence(len(ids)), int(^uint(0)>>1))
+	a.consumed += int64(max(size, len(ids)))
+	if a.growth == 0 || 4*a.unsettled() > max(4*minUnsettled, a.HeapBytes()) {
+		a.settle()
+	}
+}
+
+func (a *accumulator[T, A, R]) unsettled() int64 { return int64(a.growth * float64(a.consumed)) }
+
+func (a *accumulator[T, A, R]) settle() {
+	before := a.measured
+	for _, id := range a.changed {
+		a.state.Detach(&a.values[id])
+		size := int64(a.state.HeapBytes(&a.values[id]))
+		a.measured += size - ^a.sizes[id]
+		a.sizes[id] = size
+	}
+	a.growth = max(1, float64(a.measured-before)/float64(a.consumed))
+	a.changed, a.consumed = a.changed[:0], 0
+}
+
+func (a *accumulator[T, A, R]) HeapBytes() int64 {
+	arrays := cap(a.values)*int(unsafe.Sizeof(*new(A))) + 8*cap(a.sizes) + 4*cap(a.changed)
+	return int64(arrays) + a.measured + a.unsettled()
+}
+
+func (a *accumulator[T, A, R]) State(ids []int32) ([]*vector.Vector, error) {
+	a.stateBuffer = a.stateBuffer[:0]
+	for _, id := range ids {
+		a.stateBuffer = append(a.stateBuffer, a.values[id])
+	}
+	return encode(a.stateEncoder, a.stateBuffer)
+}
+
+// Result also serves the one group of an aggregation with no keys and no input, which it has never seen.
+func (a *accumulator[T, A, R]) Result(ids []int32) ([]*vector.Vector, error) {
+	if len(a.values) == 0 && a.create == nil {
+		var nulls columns
+		for _, f := range a.out.Schema() {
+			nulls = append(nulls, vector.Value{Type: f.Type}.Repeat(len(ids)))
+		}
+		return nulls, nil
+	}
+	if len(a.values) == 0 {
+		a.values = append(a.values, a.create())
+	}
+	a.resultBuffer = a.resultBuffer[:0]
+	for _, id := range ids {
+		a.resultBuffer = append(a.resultBuffer, a.result(a.values[id]))
+	}
+	return encode(a.resultEncoder, a.resultBuffer)
+}
+
+// encode clears the records afterwards, so that they keep nothing alive.
+func encode[T any](encoder *rowtype.Encoder[T], records []T) (columns, error) {
+	defer clear(records)
+	batch, err := encoder.Encode(records)
+	if err != nil {
+		return nil, err
+	}
+	return batch.Columns, nil
+}
+
+func (a *accumulator[T, A, R]) Reset() {
+	a.values, a.sizes, a.changed, a.measured, a.consumed = nil, nil, nil, 0, 0
+}
