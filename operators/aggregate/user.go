@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"math"
 	"slices"
 	"unsafe"
 
@@ -54,7 +55,8 @@ const minUnsettled = 64 << 10
 //
 // A changed state may pin the decoder's chunks and have any size. Copying and
 // measuring it after every batch would cost more than the user's function, so
-// changed states are settled together, when what they may hold has grown large.
+// changed states are settled together, when what they may hold has grown large
+// or the input has doubled.
 type accumulator[T, A, R any] struct {
 	closures[T, A, R]
 	records       *rowtype.Decoder[T]
@@ -72,7 +74,8 @@ type accumulator[T, A, R any] struct {
 	changed  []int32
 	measured int64   // the sum of sizes
 	consumed int64   // bytes of input since the states were settled
-	growth   float64 // bytes of state per byte of input, but at least 1; 0 before it is known
+	settled  int64   // bytes of input before that
+	growth   float64 // bytes of state per byte of input, as last seen, but at least 1
 }
 
 func (a *accumulator[T, A, R]) rowIsState() bool { return a.create == nil }
@@ -121,9 +124,9 @@ func (a *accumulator[T, A, R]) track(ids []int32) {
 			a.sizes[id], a.changed = ^a.sizes[id], append(a.changed, id)
 		}
 	}
-	_, size := a.batch.Fit(vector.Sequence(len(ids)), int(^uint(0)>>1))
+	_, size := a.batch.Fit(vector.Sequence(len(ids)), math.MaxInt)
 	a.consumed += int64(max(size, len(ids)))
-	if a.growth == 0 || 4*a.unsettled() > max(4*minUnsettled, a.HeapBytes()) {
+	if a.consumed >= a.settled || a.unsettled() > max(minUnsettled, a.HeapBytes()/4) {
 		a.settle()
 	}
 }
@@ -139,7 +142,7 @@ func (a *accumulator[T, A, R]) settle() {
 		a.sizes[id] = size
 	}
 	a.growth = max(1, float64(a.measured-before)/float64(a.consumed))
-	a.changed, a.consumed = a.changed[:0], 0
+	a.changed, a.settled, a.consumed = a.changed[:0], a.settled+a.consumed, 0
 }
 
 func (a *accumulator[T, A, R]) HeapBytes() int64 {
@@ -185,5 +188,5 @@ func encode[T any](encoder *rowtype.Encoder[T], records []T) (columns, error) {
 }
 
 func (a *accumulator[T, A, R]) Reset() {
-	a.values, a.sizes, a.changed, a.measured, a.consumed = nil, nil, nil, 0, 0
+	a.values, a.sizes, a.changed, a.measured, a.consumed, a.settled = nil, nil, nil, 0, 0, 0
 }
