@@ -5,7 +5,9 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"github.com/millrace/millrace/internal/simd"
 	"github.com/millrace/millrace/internal/spill"
+	"github.com/millrace/millrace/vector"
 )
 
 // cursorState is the part of a cursor that lives in the merge's arena, before its block.
@@ -142,6 +144,9 @@ func (m *merger) refill(i int) error {
 	}
 	c.row += len(c.ahead)
 	m.plan.fill(m.table, c.ahead, position{})
+	if next := min(len(c.entries), c.rows-c.row); next > 0 { // the processor cannot follow so many streams
+		simd.PrefetchRows(m.table.row(refer(i, c.row)).start, 8*m.table.stride, vector.Sequence(next))
+	}
 	return nil
 }
 

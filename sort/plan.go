@@ -134,7 +134,8 @@ func (p *piece) texts(words []uint64, of []row, pages [][]byte, offset int) {
 func (p *plan) compare(t *table, a, b entry, from int) int {
 	pair := [2]row{t.row(a), t.row(b)}
 	for i := from; i < len(p.pieces); i++ {
-		piece, order := &p.pieces[i], 0
+		piece := &p.pieces[i]
+		var order int
 		if piece.class == text {
 			order = bytes.Compare(field[vector.View](pair[0], piece.offset).Bytes(t.pages), field[vector.View](pair[1], piece.offset).Bytes(t.pages))
 		} else {

@@ -85,7 +85,8 @@ func (s *subtask) Flush(reason flow.FlushReason) error {
 func (s *subtask) add(b *vector.Batch, list []int32) error {
 	layout, columns := s.group.order.layout, s.withHidden(b, list)
 	for len(list) > 0 {
-		n, heapBytes := len(list), layout.HeapBytes(columns, list)
+		n := min(len(list), max(1, s.blockSize/(8*layout.Stride)))
+		heapBytes := layout.HeapBytes(columns, list[:n])
 		for n > 1 && 8*layout.Stride*n+heapBytes > s.blockSize {
 			n = max(1, min(n/2, s.blockSize/(8*layout.Stride+heapBytes/n)))
 			heapBytes = layout.HeapBytes(columns, list[:n])
