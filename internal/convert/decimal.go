@@ -122,3 +122,25 @@ func FloatToDecimal(f float64, size, precision, scale int) (vector.Int128, bool)
 	value, err := ParseDecimal(strconv.AppendFloat(buffer[:0], f, 'e', -1, size), precision, scale)
 	return value, err == nil
 }
+
+// RoundFloat rounds the shortest text of a float of 32 or 64 bits half up, to that many digits after the point.
+func RoundFloat(f float64, size, digits int) float64 {
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		return f
+	}
+	if size == 64 && 0 <= digits && digits < len(powers64) {
+		// Only near a half can the error of the product change the result.
+		factor := float64(powers64[digits])
+		scaled := float64(f * factor)
+		if whole := math.Round(scaled); math.Abs(scaled) < 1<<40 && math.Abs(scaled-whole) < 0.499 {
+			return whole/factor + 0
+		}
+	}
+	var buffer [64]byte
+	n, err := ParseDecimal(strconv.AppendFloat(buffer[:0], f, 'e', -1, size), vector.MaxPrecision, digits)
+	if err != nil {
+		return f // it has no digits that far down
+	}
+	f, _ = parseFloat(strconv.AppendInt(append(AppendDecimal(buffer[:0], n, 0), 'e'), int64(-digits), 10), size)
+	return f
+}
