@@ -45,38 +45,934 @@ TEXT ·candidatesAheadAVX2(SB), NOSPLIT, $0-80
 	XORL SI, SI
 	MOVQ rows+64(FP), DI
 	MOVQ stride+72(FP), R8
-	LEAQ -1(DI)(R8*1), R9
-	MOVQ ids_len+8(FP), R10
-	CMPQ SI, R10
+	MOVQ ids_len+8(FP), R9
+	CMPQ SI, R9
 	JGE  row_done
 
 row:
-	MOVQ         256(CX)(SI*8), R11
-	ANDQ         BX, R11
-	SHLQ         $0x06, R11
-	PREFETCHT0   (DX)(R11*1)
-	MOVQ         (CX)(SI*8), R11
-	ANDQ         BX, R11
-	SHLQ         $0x06, R11
-	ADDQ         DX, R11
+	MOVQ         256(CX)(SI*8), R10
+	ANDQ         BX, R10
+	SHLQ         $0x06, R10
+	PREFETCHT0   (DX)(R10*1)
+	MOVQ         (CX)(SI*8), R10
+	ANDQ         BX, R10
+	SHLQ         $0x06, R10
+	ADDQ         DX, R10
 	VPBROADCASTB 4(CX)(SI*8), X0
-	VPCMPEQB     48(R11), X0, X0
-	VPMOVMSKB    X0, R12
-	ANDL         $0x00000fff, R12
-	ORL          $0x00008000, R12
-	TZCNTL       R12, R12
-	MOVL         (R11)(R12*4), R12
-	DECL         R12
-	MOVL         R12, (AX)(SI*4)
-	MOVL         R12, R11
-	SARL         $0x1f, R11
-	ANDNL        R12, R11, R12
-	IMULQ        R8, R12
-	PREFETCHT0   (DI)(R12*1)
-	PREFETCHT0   (R9)(R12*1)
+	VPCMPEQB     48(R10), X0, X0
+	VPMOVMSKB    X0, R11
+	ANDL         $0x00000fff, R11
+	ORL          $0x00008000, R11
+	TZCNTL       R11, R11
+	MOVL         (R10)(R11*4), R11
+	DECL         R11
+	MOVL         R11, (AX)(SI*4)
+	MOVL         R11, R10
+	SARL         $0x1f, R10
+	ANDNL        R11, R10, R11
+	IMULQ        R8, R11
+	ADDQ         DI, R11
+	PREFETCHT0   (R11)
+	PREFETCHT0   -1(R11)(R8*1)
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R10
+	CMPQ         SI, R9
 	JLT          row
 
 row_done:
+	RET
+
+// func guess1AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, differs *byte, prefetch bool)
+// Requires: AVX, AVX2, BMI, MMX+
+TEXT ·guess1AVX2(SB), NOSPLIT, $0-97
+	MOVQ  ids_base+0(FP), AX
+	MOVQ  hashes_base+24(FP), CX
+	MOVQ  buckets+48(FP), DX
+	MOVQ  mask+56(FP), BX
+	XORL  SI, SI
+	MOVQ  rows+64(FP), DI
+	MOVQ  stride+72(FP), R8
+	MOVQ  words+80(FP), R9
+	MOVQ  differs+88(FP), R10
+	MOVB  prefetch+96(FP), R11
+	TESTB R11, R11
+	JNE   pipeline
+	MOVQ  ids_len+8(FP), R11
+	CMPQ  SI, R11
+	JGE   cached_done
+
+cached:
+	MOVQ         (CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VPBROADCASTB 4(CX)(SI*8), X0
+	VPCMPEQB     48(R12), X0, X0
+	VPMOVMSKB    X0, R13
+	ANDL         $0x00000fff, R13
+	ORL          $0x00008000, R13
+	TZCNTL       R13, R13
+	MOVL         (R12)(R13*4), R13
+	DECL         R13
+	MOVL         R13, (AX)(SI*4)
+	MOVL         R13, R12
+	SARL         $0x1f, R12
+	ANDNL        R13, R12, R13
+	IMULQ        R8, R13
+	MOVQ         (DI)(R13*1), R13
+	XORQ         (R9), R13
+	ORQ          R13, R12
+	SETNE        (R10)(SI*1)
+	ADDQ         $0x08, R9
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R11
+	JLT          cached
+
+cached_done:
+	RET
+
+pipeline:
+	MOVQ $-64, SI
+	MOVQ $-32, R11
+	CMPQ SI, R11
+	JGE  start_done
+
+start:
+	MOVQ       512(CX)(SI*8), R12
+	ANDQ       BX, R12
+	SHLQ       $0x06, R12
+	PREFETCHT0 (DX)(R12*1)
+	ADDQ       $0x00000001, SI
+	CMPQ       SI, R11
+	JLT        start
+
+start_done:
+	XORQ R11, R11
+	CMPQ SI, R11
+	JGE  fill_done
+
+fill:
+	MOVQ         512(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	PREFETCHT0   (DX)(R12*1)
+	MOVQ         256(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R12), X0, X0
+	VPMOVMSKB    X0, R13
+	ANDL         $0x00000fff, R13
+	ORL          $0x00008000, R13
+	TZCNTL       R13, R13
+	MOVL         (R12)(R13*4), R13
+	DECL         R13
+	MOVL         R13, 128(AX)(SI*4)
+	MOVL         R13, R12
+	SARL         $0x1f, R12
+	ANDNL        R13, R12, R13
+	IMULQ        R8, R13
+	ADDQ         DI, R13
+	PREFETCHT0   (R13)
+	PREFETCHT0   -1(R13)(R8*1)
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R11
+	JLT          fill
+
+fill_done:
+	MOVQ ids_len+8(FP), R11
+	SUBQ $0x40, R11
+	CMPQ SI, R11
+	JGE  full_done
+
+full:
+	MOVQ         512(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	PREFETCHT0   (DX)(R12*1)
+	MOVQ         256(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R12), X0, X0
+	VPMOVMSKB    X0, R13
+	ANDL         $0x00000fff, R13
+	ORL          $0x00008000, R13
+	TZCNTL       R13, R13
+	MOVL         (R12)(R13*4), R13
+	DECL         R13
+	MOVL         R13, 128(AX)(SI*4)
+	MOVL         R13, R12
+	SARL         $0x1f, R12
+	ANDNL        R13, R12, R13
+	IMULQ        R8, R13
+	ADDQ         DI, R13
+	PREFETCHT0   (R13)
+	PREFETCHT0   -1(R13)(R8*1)
+	MOVL         (AX)(SI*4), R12
+	MOVL         R12, R13
+	SARL         $0x1f, R13
+	ANDNL        R12, R13, R12
+	IMULQ        R8, R12
+	MOVQ         (DI)(R12*1), R12
+	XORQ         (R9), R12
+	ORQ          R12, R13
+	SETNE        (R10)(SI*1)
+	ADDQ         $0x08, R9
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R11
+	JLT          full
+
+full_done:
+	ADDQ $0x20, R11
+	CMPQ SI, R11
+	JGE  drain_done
+
+drain:
+	MOVQ         256(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R12), X0, X0
+	VPMOVMSKB    X0, R13
+	ANDL         $0x00000fff, R13
+	ORL          $0x00008000, R13
+	TZCNTL       R13, R13
+	MOVL         (R12)(R13*4), R13
+	DECL         R13
+	MOVL         R13, 128(AX)(SI*4)
+	MOVL         R13, R12
+	SARL         $0x1f, R12
+	ANDNL        R13, R12, R13
+	IMULQ        R8, R13
+	ADDQ         DI, R13
+	PREFETCHT0   (R13)
+	PREFETCHT0   -1(R13)(R8*1)
+	MOVL         (AX)(SI*4), R12
+	MOVL         R12, R13
+	SARL         $0x1f, R13
+	ANDNL        R12, R13, R12
+	IMULQ        R8, R12
+	MOVQ         (DI)(R12*1), R12
+	XORQ         (R9), R12
+	ORQ          R12, R13
+	SETNE        (R10)(SI*1)
+	ADDQ         $0x08, R9
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R11
+	JLT          drain
+
+drain_done:
+	ADDQ $0x20, R11
+	CMPQ SI, R11
+	JGE  last_done
+
+last:
+	MOVL  (AX)(SI*4), CX
+	MOVL  CX, DX
+	SARL  $0x1f, DX
+	ANDNL CX, DX, CX
+	IMULQ R8, CX
+	MOVQ  (DI)(CX*1), CX
+	XORQ  (R9), CX
+	ORQ   CX, DX
+	SETNE (R10)(SI*1)
+	ADDQ  $0x08, R9
+	ADDQ  $0x00000001, SI
+	CMPQ  SI, R11
+	JLT   last
+
+last_done:
+	RET
+
+// func guess2AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, differs *byte, prefetch bool)
+// Requires: AVX, AVX2, BMI, MMX+
+TEXT ·guess2AVX2(SB), NOSPLIT, $0-97
+	MOVQ  ids_base+0(FP), AX
+	MOVQ  hashes_base+24(FP), CX
+	MOVQ  buckets+48(FP), DX
+	MOVQ  mask+56(FP), BX
+	XORL  SI, SI
+	MOVQ  rows+64(FP), DI
+	MOVQ  stride+72(FP), R8
+	MOVQ  words+80(FP), R9
+	MOVQ  differs+88(FP), R10
+	MOVB  prefetch+96(FP), R11
+	TESTB R11, R11
+	JNE   pipeline
+	MOVQ  ids_len+8(FP), R11
+	CMPQ  SI, R11
+	JGE   cached_done
+
+cached:
+	MOVQ         (CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VPBROADCASTB 4(CX)(SI*8), X0
+	VPCMPEQB     48(R12), X0, X0
+	VPMOVMSKB    X0, R13
+	ANDL         $0x00000fff, R13
+	ORL          $0x00008000, R13
+	TZCNTL       R13, R13
+	MOVL         (R12)(R13*4), R13
+	DECL         R13
+	MOVL         R13, (AX)(SI*4)
+	MOVL         R13, R12
+	SARL         $0x1f, R12
+	ANDNL        R13, R12, R13
+	IMULQ        R8, R13
+	MOVQ         (DI)(R13*1), R14
+	XORQ         (R9), R14
+	ORQ          R14, R12
+	MOVQ         8(DI)(R13*1), R14
+	XORQ         8(R9), R14
+	ORQ          R14, R12
+	SETNE        (R10)(SI*1)
+	ADDQ         $0x10, R9
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R11
+	JLT          cached
+
+cached_done:
+	RET
+
+pipeline:
+	MOVQ $-64, SI
+	MOVQ $-32, R11
+	CMPQ SI, R11
+	JGE  start_done
+
+start:
+	MOVQ       512(CX)(SI*8), R12
+	ANDQ       BX, R12
+	SHLQ       $0x06, R12
+	PREFETCHT0 (DX)(R12*1)
+	ADDQ       $0x00000001, SI
+	CMPQ       SI, R11
+	JLT        start
+
+start_done:
+	XORQ R11, R11
+	CMPQ SI, R11
+	JGE  fill_done
+
+fill:
+	MOVQ         512(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	PREFETCHT0   (DX)(R12*1)
+	MOVQ         256(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R12), X0, X0
+	VPMOVMSKB    X0, R13
+	ANDL         $0x00000fff, R13
+	ORL          $0x00008000, R13
+	TZCNTL       R13, R13
+	MOVL         (R12)(R13*4), R13
+	DECL         R13
+	MOVL         R13, 128(AX)(SI*4)
+	MOVL         R13, R12
+	SARL         $0x1f, R12
+	ANDNL        R13, R12, R13
+	IMULQ        R8, R13
+	ADDQ         DI, R13
+	PREFETCHT0   (R13)
+	PREFETCHT0   -1(R13)(R8*1)
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R11
+	JLT          fill
+
+fill_done:
+	MOVQ ids_len+8(FP), R11
+	SUBQ $0x40, R11
+	CMPQ SI, R11
+	JGE  full_done
+
+full:
+	MOVQ         512(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	PREFETCHT0   (DX)(R12*1)
+	MOVQ         256(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R12), X0, X0
+	VPMOVMSKB    X0, R13
+	ANDL         $0x00000fff, R13
+	ORL          $0x00008000, R13
+	TZCNTL       R13, R13
+	MOVL         (R12)(R13*4), R13
+	DECL         R13
+	MOVL         R13, 128(AX)(SI*4)
+	MOVL         R13, R12
+	SARL         $0x1f, R12
+	ANDNL        R13, R12, R13
+	IMULQ        R8, R13
+	ADDQ         DI, R13
+	PREFETCHT0   (R13)
+	PREFETCHT0   -1(R13)(R8*1)
+	MOVL         (AX)(SI*4), R12
+	MOVL         R12, R13
+	SARL         $0x1f, R13
+	ANDNL        R12, R13, R12
+	IMULQ        R8, R12
+	MOVQ         (DI)(R12*1), R14
+	XORQ         (R9), R14
+	ORQ          R14, R13
+	MOVQ         8(DI)(R12*1), R14
+	XORQ         8(R9), R14
+	ORQ          R14, R13
+	SETNE        (R10)(SI*1)
+	ADDQ         $0x10, R9
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R11
+	JLT          full
+
+full_done:
+	ADDQ $0x20, R11
+	CMPQ SI, R11
+	JGE  drain_done
+
+drain:
+	MOVQ         256(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R12), X0, X0
+	VPMOVMSKB    X0, R13
+	ANDL         $0x00000fff, R13
+	ORL          $0x00008000, R13
+	TZCNTL       R13, R13
+	MOVL         (R12)(R13*4), R13
+	DECL         R13
+	MOVL         R13, 128(AX)(SI*4)
+	MOVL         R13, R12
+	SARL         $0x1f, R12
+	ANDNL        R13, R12, R13
+	IMULQ        R8, R13
+	ADDQ         DI, R13
+	PREFETCHT0   (R13)
+	PREFETCHT0   -1(R13)(R8*1)
+	MOVL         (AX)(SI*4), R12
+	MOVL         R12, R13
+	SARL         $0x1f, R13
+	ANDNL        R12, R13, R12
+	IMULQ        R8, R12
+	MOVQ         (DI)(R12*1), R14
+	XORQ         (R9), R14
+	ORQ          R14, R13
+	MOVQ         8(DI)(R12*1), R14
+	XORQ         8(R9), R14
+	ORQ          R14, R13
+	SETNE        (R10)(SI*1)
+	ADDQ         $0x10, R9
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R11
+	JLT          drain
+
+drain_done:
+	ADDQ $0x20, R11
+	CMPQ SI, R11
+	JGE  last_done
+
+last:
+	MOVL  (AX)(SI*4), CX
+	MOVL  CX, DX
+	SARL  $0x1f, DX
+	ANDNL CX, DX, CX
+	IMULQ R8, CX
+	MOVQ  (DI)(CX*1), BX
+	XORQ  (R9), BX
+	ORQ   BX, DX
+	MOVQ  8(DI)(CX*1), BX
+	XORQ  8(R9), BX
+	ORQ   BX, DX
+	SETNE (R10)(SI*1)
+	ADDQ  $0x10, R9
+	ADDQ  $0x00000001, SI
+	CMPQ  SI, R11
+	JLT   last
+
+last_done:
+	RET
+
+// func guess3AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, differs *byte, prefetch bool)
+// Requires: AVX, AVX2, BMI, MMX+
+TEXT ·guess3AVX2(SB), NOSPLIT, $0-97
+	MOVQ  ids_base+0(FP), AX
+	MOVQ  hashes_base+24(FP), CX
+	MOVQ  buckets+48(FP), DX
+	MOVQ  mask+56(FP), BX
+	XORL  SI, SI
+	MOVQ  rows+64(FP), DI
+	MOVQ  stride+72(FP), R8
+	MOVQ  words+80(FP), R9
+	MOVQ  differs+88(FP), R10
+	MOVB  prefetch+96(FP), R11
+	TESTB R11, R11
+	JNE   pipeline
+	MOVQ  ids_len+8(FP), R11
+	CMPQ  SI, R11
+	JGE   cached_done
+
+cached:
+	MOVQ         (CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VPBROADCASTB 4(CX)(SI*8), X0
+	VPCMPEQB     48(R12), X0, X0
+	VPMOVMSKB    X0, R13
+	ANDL         $0x00000fff, R13
+	ORL          $0x00008000, R13
+	TZCNTL       R13, R13
+	MOVL         (R12)(R13*4), R13
+	DECL         R13
+	MOVL         R13, (AX)(SI*4)
+	MOVL         R13, R12
+	SARL         $0x1f, R12
+	ANDNL        R13, R12, R13
+	IMULQ        R8, R13
+	MOVQ         (DI)(R13*1), R14
+	XORQ         (R9), R14
+	ORQ          R14, R12
+	MOVQ         8(DI)(R13*1), R14
+	XORQ         8(R9), R14
+	ORQ          R14, R12
+	MOVQ         16(DI)(R13*1), R14
+	XORQ         16(R9), R14
+	ORQ          R14, R12
+	SETNE        (R10)(SI*1)
+	ADDQ         $0x18, R9
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R11
+	JLT          cached
+
+cached_done:
+	RET
+
+pipeline:
+	MOVQ $-64, SI
+	MOVQ $-32, R11
+	CMPQ SI, R11
+	JGE  start_done
+
+start:
+	MOVQ       512(CX)(SI*8), R12
+	ANDQ       BX, R12
+	SHLQ       $0x06, R12
+	PREFETCHT0 (DX)(R12*1)
+	ADDQ       $0x00000001, SI
+	CMPQ       SI, R11
+	JLT        start
+
+start_done:
+	XORQ R11, R11
+	CMPQ SI, R11
+	JGE  fill_done
+
+fill:
+	MOVQ         512(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	PREFETCHT0   (DX)(R12*1)
+	MOVQ         256(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R12), X0, X0
+	VPMOVMSKB    X0, R13
+	ANDL         $0x00000fff, R13
+	ORL          $0x00008000, R13
+	TZCNTL       R13, R13
+	MOVL         (R12)(R13*4), R13
+	DECL         R13
+	MOVL         R13, 128(AX)(SI*4)
+	MOVL         R13, R12
+	SARL         $0x1f, R12
+	ANDNL        R13, R12, R13
+	IMULQ        R8, R13
+	ADDQ         DI, R13
+	PREFETCHT0   (R13)
+	PREFETCHT0   -1(R13)(R8*1)
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R11
+	JLT          fill
+
+fill_done:
+	MOVQ ids_len+8(FP), R11
+	SUBQ $0x40, R11
+	CMPQ SI, R11
+	JGE  full_done
+
+full:
+	MOVQ         512(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	PREFETCHT0   (DX)(R12*1)
+	MOVQ         256(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R12), X0, X0
+	VPMOVMSKB    X0, R13
+	ANDL         $0x00000fff, R13
+	ORL          $0x00008000, R13
+	TZCNTL       R13, R13
+	MOVL         (R12)(R13*4), R13
+	DECL         R13
+	MOVL         R13, 128(AX)(SI*4)
+	MOVL         R13, R12
+	SARL         $0x1f, R12
+	ANDNL        R13, R12, R13
+	IMULQ        R8, R13
+	ADDQ         DI, R13
+	PREFETCHT0   (R13)
+	PREFETCHT0   -1(R13)(R8*1)
+	MOVL         (AX)(SI*4), R12
+	MOVL         R12, R13
+	SARL         $0x1f, R13
+	ANDNL        R12, R13, R12
+	IMULQ        R8, R12
+	MOVQ         (DI)(R12*1), R14
+	XORQ         (R9), R14
+	ORQ          R14, R13
+	MOVQ         8(DI)(R12*1), R14
+	XORQ         8(R9), R14
+	ORQ          R14, R13
+	MOVQ         16(DI)(R12*1), R14
+	XORQ         16(R9), R14
+	ORQ          R14, R13
+	SETNE        (R10)(SI*1)
+	ADDQ         $0x18, R9
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R11
+	JLT          full
+
+full_done:
+	ADDQ $0x20, R11
+	CMPQ SI, R11
+	JGE  drain_done
+
+drain:
+	MOVQ         256(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R12), X0, X0
+	VPMOVMSKB    X0, R13
+	ANDL         $0x00000fff, R13
+	ORL          $0x00008000, R13
+	TZCNTL       R13, R13
+	MOVL         (R12)(R13*4), R13
+	DECL         R13
+	MOVL         R13, 128(AX)(SI*4)
+	MOVL         R13, R12
+	SARL         $0x1f, R12
+	ANDNL        R13, R12, R13
+	IMULQ        R8, R13
+	ADDQ         DI, R13
+	PREFETCHT0   (R13)
+	PREFETCHT0   -1(R13)(R8*1)
+	MOVL         (AX)(SI*4), R12
+	MOVL         R12, R13
+	SARL         $0x1f, R13
+	ANDNL        R12, R13, R12
+	IMULQ        R8, R12
+	MOVQ         (DI)(R12*1), R14
+	XORQ         (R9), R14
+	ORQ          R14, R13
+	MOVQ         8(DI)(R12*1), R14
+	XORQ         8(R9), R14
+	ORQ          R14, R13
+	MOVQ         16(DI)(R12*1), R14
+	XORQ         16(R9), R14
+	ORQ          R14, R13
+	SETNE        (R10)(SI*1)
+	ADDQ         $0x18, R9
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R11
+	JLT          drain
+
+drain_done:
+	ADDQ $0x20, R11
+	CMPQ SI, R11
+	JGE  last_done
+
+last:
+	MOVL  (AX)(SI*4), CX
+	MOVL  CX, DX
+	SARL  $0x1f, DX
+	ANDNL CX, DX, CX
+	IMULQ R8, CX
+	MOVQ  (DI)(CX*1), BX
+	XORQ  (R9), BX
+	ORQ   BX, DX
+	MOVQ  8(DI)(CX*1), BX
+	XORQ  8(R9), BX
+	ORQ   BX, DX
+	MOVQ  16(DI)(CX*1), BX
+	XORQ  16(R9), BX
+	ORQ   BX, DX
+	SETNE (R10)(SI*1)
+	ADDQ  $0x18, R9
+	ADDQ  $0x00000001, SI
+	CMPQ  SI, R11
+	JLT   last
+
+last_done:
+	RET
+
+// func guess4AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, differs *byte, prefetch bool)
+// Requires: AVX, AVX2, BMI, MMX+
+TEXT ·guess4AVX2(SB), NOSPLIT, $0-97
+	MOVQ  ids_base+0(FP), AX
+	MOVQ  hashes_base+24(FP), CX
+	MOVQ  buckets+48(FP), DX
+	MOVQ  mask+56(FP), BX
+	XORL  SI, SI
+	MOVQ  rows+64(FP), DI
+	MOVQ  stride+72(FP), R8
+	MOVQ  words+80(FP), R9
+	MOVQ  differs+88(FP), R10
+	MOVB  prefetch+96(FP), R11
+	TESTB R11, R11
+	JNE   pipeline
+	MOVQ  ids_len+8(FP), R11
+	CMPQ  SI, R11
+	JGE   cached_done
+
+cached:
+	MOVQ         (CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VPBROADCASTB 4(CX)(SI*8), X0
+	VPCMPEQB     48(R12), X0, X0
+	VPMOVMSKB    X0, R13
+	ANDL         $0x00000fff, R13
+	ORL          $0x00008000, R13
+	TZCNTL       R13, R13
+	MOVL         (R12)(R13*4), R13
+	DECL         R13
+	MOVL         R13, (AX)(SI*4)
+	MOVL         R13, R12
+	SARL         $0x1f, R12
+	ANDNL        R13, R12, R13
+	IMULQ        R8, R13
+	MOVQ         (DI)(R13*1), R14
+	XORQ         (R9), R14
+	ORQ          R14, R12
+	MOVQ         8(DI)(R13*1), R14
+	XORQ         8(R9), R14
+	ORQ          R14, R12
+	MOVQ         16(DI)(R13*1), R14
+	XORQ         16(R9), R14
+	ORQ          R14, R12
+	MOVQ         24(DI)(R13*1), R14
+	XORQ         24(R9), R14
+	ORQ          R14, R12
+	SETNE        (R10)(SI*1)
+	ADDQ         $0x20, R9
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R11
+	JLT          cached
+
+cached_done:
+	RET
+
+pipeline:
+	MOVQ $-64, SI
+	MOVQ $-32, R11
+	CMPQ SI, R11
+	JGE  start_done
+
+start:
+	MOVQ       512(CX)(SI*8), R12
+	ANDQ       BX, R12
+	SHLQ       $0x06, R12
+	PREFETCHT0 (DX)(R12*1)
+	ADDQ       $0x00000001, SI
+	CMPQ       SI, R11
+	JLT        start
+
+start_done:
+	XORQ R11, R11
+	CMPQ SI, R11
+	JGE  fill_done
+
+fill:
+	MOVQ         512(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	PREFETCHT0   (DX)(R12*1)
+	MOVQ         256(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R12), X0, X0
+	VPMOVMSKB    X0, R13
+	ANDL         $0x00000fff, R13
+	ORL          $0x00008000, R13
+	TZCNTL       R13, R13
+	MOVL         (R12)(R13*4), R13
+	DECL         R13
+	MOVL         R13, 128(AX)(SI*4)
+	MOVL         R13, R12
+	SARL         $0x1f, R12
+	ANDNL        R13, R12, R13
+	IMULQ        R8, R13
+	ADDQ         DI, R13
+	PREFETCHT0   (R13)
+	PREFETCHT0   -1(R13)(R8*1)
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R11
+	JLT          fill
+
+fill_done:
+	MOVQ ids_len+8(FP), R11
+	SUBQ $0x40, R11
+	CMPQ SI, R11
+	JGE  full_done
+
+full:
+	MOVQ         512(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	PREFETCHT0   (DX)(R12*1)
+	MOVQ         256(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R12), X0, X0
+	VPMOVMSKB    X0, R13
+	ANDL         $0x00000fff, R13
+	ORL          $0x00008000, R13
+	TZCNTL       R13, R13
+	MOVL         (R12)(R13*4), R13
+	DECL         R13
+	MOVL         R13, 128(AX)(SI*4)
+	MOVL         R13, R12
+	SARL         $0x1f, R12
+	ANDNL        R13, R12, R13
+	IMULQ        R8, R13
+	ADDQ         DI, R13
+	PREFETCHT0   (R13)
+	PREFETCHT0   -1(R13)(R8*1)
+	MOVL         (AX)(SI*4), R12
+	MOVL         R12, R13
+	SARL         $0x1f, R13
+	ANDNL        R12, R13, R12
+	IMULQ        R8, R12
+	MOVQ         (DI)(R12*1), R14
+	XORQ         (R9), R14
+	ORQ          R14, R13
+	MOVQ         8(DI)(R12*1), R14
+	XORQ         8(R9), R14
+	ORQ          R14, R13
+	MOVQ         16(DI)(R12*1), R14
+	XORQ         16(R9), R14
+	ORQ          R14, R13
+	MOVQ         24(DI)(R12*1), R14
+	XORQ         24(R9), R14
+	ORQ          R14, R13
+	SETNE        (R10)(SI*1)
+	ADDQ         $0x20, R9
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R11
+	JLT          full
+
+full_done:
+	ADDQ $0x20, R11
+	CMPQ SI, R11
+	JGE  drain_done
+
+drain:
+	MOVQ         256(CX)(SI*8), R12
+	ANDQ         BX, R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R12), X0, X0
+	VPMOVMSKB    X0, R13
+	ANDL         $0x00000fff, R13
+	ORL          $0x00008000, R13
+	TZCNTL       R13, R13
+	MOVL         (R12)(R13*4), R13
+	DECL         R13
+	MOVL         R13, 128(AX)(SI*4)
+	MOVL         R13, R12
+	SARL         $0x1f, R12
+	ANDNL        R13, R12, R13
+	IMULQ        R8, R13
+	ADDQ         DI, R13
+	PREFETCHT0   (R13)
+	PREFETCHT0   -1(R13)(R8*1)
+	MOVL         (AX)(SI*4), R12
+	MOVL         R12, R13
+	SARL         $0x1f, R13
+	ANDNL        R12, R13, R12
+	IMULQ        R8, R12
+	MOVQ         (DI)(R12*1), R14
+	XORQ         (R9), R14
+	ORQ          R14, R13
+	MOVQ         8(DI)(R12*1), R14
+	XORQ         8(R9), R14
+	ORQ          R14, R13
+	MOVQ         16(DI)(R12*1), R14
+	XORQ         16(R9), R14
+	ORQ          R14, R13
+	MOVQ         24(DI)(R12*1), R14
+	XORQ         24(R9), R14
+	ORQ          R14, R13
+	SETNE        (R10)(SI*1)
+	ADDQ         $0x20, R9
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R11
+	JLT          drain
+
+drain_done:
+	ADDQ $0x20, R11
+	CMPQ SI, R11
+	JGE  last_done
+
+last:
+	MOVL  (AX)(SI*4), CX
+	MOVL  CX, DX
+	SARL  $0x1f, DX
+	ANDNL CX, DX, CX
+	IMULQ R8, CX
+	MOVQ  (DI)(CX*1), BX
+	XORQ  (R9), BX
+	ORQ   BX, DX
+	MOVQ  8(DI)(CX*1), BX
+	XORQ  8(R9), BX
+	ORQ   BX, DX
+	MOVQ  16(DI)(CX*1), BX
+	XORQ  16(R9), BX
+	ORQ   BX, DX
+	MOVQ  24(DI)(CX*1), BX
+	XORQ  24(R9), BX
+	ORQ   BX, DX
+	SETNE (R10)(SI*1)
+	ADDQ  $0x20, R9
+	ADDQ  $0x00000001, SI
+	CMPQ  SI, R11
+	JLT   last
+
+last_done:
 	RET

@@ -1,7 +1,6 @@
 package swiss
 
 import (
-	"bytes"
 	"unsafe"
 
 	"github.com/millrace/millrace/internal/pages"
@@ -19,32 +18,50 @@ func (t *Table) guess(k *Keys) (ids, misses []int32) {
 		}
 		return ids, misses
 	}
-	rows, stride := unsafe.Pointer(&t.rows[0]), 8*t.stride
-	t.index.Candidates(ids, k.Hashes, rows, stride)
-	switch width := t.layout.words; width {
-	case 1:
-		n = compare[[1]uint64](misses, ids, k.Words, rows, stride)
-	case 2:
-		n = compare[[2]uint64](misses, ids, k.Words, rows, stride)
-	case 3:
-		n = compare[[3]uint64](misses, ids, k.Words, rows, stride)
-	case 4:
-		n = compare[[4]uint64](misses, ids, k.Words, rows, stride)
-	default:
-		n = t.compareWide(misses, ids, k.Words)
+	// Misses are flagged first and listed later. A store whose address waits for
+	// a comparison holds up every later load where store bypassing is off, as in many virtual machines.
+	differs := pages.Resize(p.account, &p.differs, n)
+	if width := t.layout.words; width > 0 && width <= len(guessKernels) && n >= 2*lookahead && simd.AVX2() {
+		x, rows := &t.index, (*byte)(unsafe.Pointer(&t.rows[0]))
+		guessKernels[width-1](ids, k.Hashes, &x.buckets[0].ids[0], x.mask, rows, 8*t.stride, &k.Words[0], &differs[0], !x.Cached())
+	} else {
+		t.guessInPasses(k, ids, differs)
 	}
+	bitmap := pages.Resize(p.account, &p.bitmap, (n+63)/64)
+	simd.ClassifyByte(bitmap, differs, 1)
+	n = simd.Positions(misses, bitmap)
 	if k.long && t.heap.Size > 0 {
 		n = t.compareLong(k, misses[:n], ids)
 	}
 	return ids, misses[:n]
 }
 
-// compare lists the keys whose candidate is negative or has other words, and
-// returns their number. Each K is compiled apart, and keeps only the terms it needs.
-func compare[K [1]uint64 | [2]uint64 | [3]uint64 | [4]uint64](misses, ids []int32, words []uint64, rows unsafe.Pointer, stride int) int {
+// guessKernels do what guessInPasses does in one pass, for keys of 1 to 4 words.
+var guessKernels = [...]func([]int32, []uint64, *int32, uint64, *byte, int, *uint64, *byte, bool){guess1AVX2, guess2AVX2, guess3AVX2, guess4AVX2}
+
+func (t *Table) guessInPasses(k *Keys, ids []int32, differs []byte) {
+	rows, stride := unsafe.Pointer(&t.rows[0]), 8*t.stride
+	t.index.Candidates(ids, k.Hashes, rows, stride)
+	switch t.layout.words {
+	case 1:
+		compare[[1]uint64](differs, ids, k.Words, rows, stride)
+	case 2:
+		compare[[2]uint64](differs, ids, k.Words, rows, stride)
+	case 3:
+		compare[[3]uint64](differs, ids, k.Words, rows, stride)
+	case 4:
+		compare[[4]uint64](differs, ids, k.Words, rows, stride)
+	default:
+		t.compareWide(differs, ids, k.Words)
+	}
+}
+
+// compare flags the keys whose candidate is negative or has other words. Each K
+// is compiled apart, and keeps only the terms it needs.
+func compare[K [1]uint64 | [2]uint64 | [3]uint64 | [4]uint64](differs []byte, ids []int32, words []uint64, rows unsafe.Pointer, stride int) {
 	const word = 8
-	size, n := unsafe.Sizeof(*new(K)), 0
-	keys, out := unsafe.Pointer(unsafe.SliceData(words)), unsafe.Pointer(unsafe.SliceData(misses))
+	size, keys := unsafe.Sizeof(*new(K)), unsafe.Pointer(unsafe.SliceData(words))
+	differs = differs[:len(ids)]
 	for i, id := range ids {
 		absent := int(id) >> 63
 		key, row := unsafe.Add(keys, uintptr(i)*size), unsafe.Add(rows, (int(id)&^absent)*stride)
@@ -58,10 +75,8 @@ func compare[K [1]uint64 | [2]uint64 | [3]uint64 | [4]uint64](misses, ids []int3
 		if size > 3*word {
 			diff |= xorAt(key, row, 3*word)
 		}
-		*(*int32)(unsafe.Add(out, 4*n)) = int32(i)
-		n += nonZero(diff)
+		differs[i] = nonZero(diff)
 	}
-	return n
 }
 
 func xorAt(a, b unsafe.Pointer, offset int) uint64 {
@@ -69,25 +84,23 @@ func xorAt(a, b unsafe.Pointer, offset int) uint64 {
 }
 
 // nonZero compiles to a flag move, not a branch.
-func nonZero(x uint64) int {
+func nonZero(x uint64) byte {
 	if x != 0 {
 		return 1
 	}
 	return 0
 }
 
-func (t *Table) compareWide(misses, ids []int32, words []uint64) int {
-	width, n := t.layout.words, 0
+func (t *Table) compareWide(differs []byte, ids []int32, words []uint64) {
+	width := t.layout.words
 	for i, id := range ids {
 		absent := int(id) >> 63
 		diff, row := uint64(absent), t.rows[(int(id)&^absent)*t.stride:][:width]
 		for w, word := range words[i*width:][:width] {
 			diff |= word ^ row[w]
 		}
-		misses[n] = int32(i)
-		n += nonZero(diff)
+		differs[i] = nonZero(diff)
 	}
-	return n
 }
 
 // compareLong drops the misses whose candidate is right once long strings are
@@ -111,8 +124,8 @@ func (t *Table) prefetchLong(p *Packer, misses, ids []int32) {
 	for f := range t.layout.views {
 		lines := pages.Resize(p.account, &p.lines, 2*len(misses))[:0]
 		for _, i := range misses {
-			if view := t.rows[int(max(ids[i], 0))*t.stride+2*f:][:2]; view[0]&storedMark != 0 {
-				start := uint64(uintptr(unsafe.Pointer(unsafe.SliceData(t.heap.From(view[1])))))
+			if view := (*vector.View)(t.rows[int(max(ids[i], 0))*t.stride+2*f:]); view[0]&storedMark != 0 {
+				start := uint64(uintptr(locate(t.heap.Chunks, view)))
 				lines = append(lines, start/lineSize, (start+view[0]&(storedMark-1)-1)/lineSize)
 			}
 		}
@@ -139,19 +152,33 @@ func (t *Table) search(k *Keys, i int) int32 {
 // equal reports whether key i is that of id.
 func (t *Table) equal(k *Keys, i int, id int32) bool {
 	width := t.layout.words
-	key, row := k.Words[i*width:][:width], t.rows[int(id)*t.stride:][:width]
-	for w := 0; w < len(key); w++ {
-		if key[w] == row[w] {
+	key := unsafe.Add(unsafe.Pointer(unsafe.SliceData(k.Words)), 8*i*width)
+	row := unsafe.Add(unsafe.Pointer(unsafe.SliceData(t.rows)), 8*int(id)*t.stride)
+	var diff uint64
+	for f := range k.buffers {
+		given, stored := (*vector.View)(unsafe.Add(key, 16*f)), (*vector.View)(unsafe.Add(row, 16*f))
+		if given[0]^stored[0] != storedMark {
+			diff |= given[0] ^ stored[0] | (given[1] ^ stored[1])
 			continue
 		}
-		if key[w]^row[w] != storedMark || w%2 != 0 || w/2 >= len(k.buffers) {
-			return false
-		}
-		value := (*vector.View)(key[w:]).Bytes(k.buffers[w/2])
-		w++
-		if !bytes.Equal(value, t.heap.From(row[w])[:len(value)]) {
+		// Both are long, and have one length and prefix. Up to 36 bytes, overlapping words cover the rest.
+		a, b, n := locate(k.buffers[f], given), locate(t.heap.Chunks, stored), given.Len()
+		switch {
+		case n <= 20:
+			diff |= xorAt(a, b, 4) | xorAt(a, b, n-8)
+		case n <= 36:
+			diff |= xorAt(a, b, 4) | xorAt(a, b, 12) | xorAt(a, b, n-16) | xorAt(a, b, n-8)
+		case unsafe.String((*byte)(a), n) != unsafe.String((*byte)(b), n):
 			return false
 		}
 	}
-	return true
+	for w := 2 * len(k.buffers); w < width; w++ {
+		diff |= xorAt(key, row, 8*w)
+	}
+	return diff == 0
+}
+
+// locate returns the first byte of a long view.
+func locate(buffers [][]byte, view *vector.View) unsafe.Pointer {
+	return unsafe.Pointer(&buffers[uint32(view[1])][view[1]>>32])
 }

@@ -90,8 +90,9 @@ type Packer struct {
 	words    []uint64
 	keys     Keys
 
-	ids, misses []int32
-	lines       []uint64
+	ids, misses   []int32
+	differs       []byte
+	bitmap, lines []uint64
 }
 
 // NewPacker returns a packer whose scratch is the account's working memory.
