@@ -1,0 +1,151 @@
+// Package parquet reads and writes Apache Parquet files.
+//
+// Row groups are read in parallel, only for the columns in use, and are skipped
+// when their statistics show that no row matters. A file's columns are matched
+// to the schema by name and cast to its types. Every subtask of a sink builds
+// its own row groups, with statistics and page checksums.
+package parquet
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/formats/parquet/internal/codec"
+	"github.com/millrace/millrace/formats/parquet/internal/meta"
+	"github.com/millrace/millrace/formats/parquet/internal/read"
+	"github.com/millrace/millrace/formats/parquet/internal/write"
+	"github.com/millrace/millrace/vector"
+)
+
+const (
+	defaultGroupRows = 128 << 10
+	// maxInferredStream is small because what inference reads of a stream stays in memory.
+	maxInferredStream = 64 << 20
+)
+
+var codecs = map[string]codec.Codec{"snappy": codec.Snappy, "zstd": codec.Zstd, "gzip": codec.Gzip, "none": codec.None}
+
+// Option changes how files are read or written. An invalid one fails the format's first use.
+type Option func(*format)
+
+// Compression sets the codec of written pages: "snappy" (the default), "zstd", "gzip" or "none".
+func Compression(name string) Option {
+	return func(f *format) {
+		var known bool
+		if f.writing.Codec, known = codecs[name]; !known {
+			f.err = fmt.Errorf("parquet: unknown compression %q; use snappy, zstd, gzip or none", name)
+		}
+	}
+}
+
+// RowGroupRows sets the most rows in a written row group, 131,072 by default.
+// A row group ends sooner when memory is short.
+func RowGroupRows(rows int) Option {
+	return func(f *format) {
+		if f.writing.GroupRows = rows; rows < 1 {
+			f.err = fmt.Errorf("parquet: RowGroupRows is %d and must be at least 1", rows)
+		}
+	}
+}
+
+// MissingAsNull reads NULLs for a nullable column that a file lacks, which is otherwise an error.
+func MissingAsNull() Option { return func(f *format) { f.missingAsNull = true } }
+
+type format struct {
+	writing       write.Options
+	missingAsNull bool
+	err           error
+}
+
+// Format returns the Parquet format. It is also a [connector.FormatEstimator].
+func Format(options ...Option) connector.Format {
+	f := &format{writing: write.Options{Codec: codec.Snappy, GroupRows: defaultGroupRows}}
+	for _, option := range options {
+		option(f)
+	}
+	return f
+}
+
+func (*format) String() string { return "parquet" }
+
+// Infer returns the schema of the first file. With several files every column
+// is nullable, because one file's promise does not bind the others.
+func (f *format) Infer(ctx context.Context, files []connector.File) (vector.Schema, error) {
+	if f.err != nil {
+		return nil, f.err
+	}
+	footer, err := readFooter(ctx, files[0])
+	if err != nil {
+		return nil, inFile(files[0], err)
+	}
+	schema := footer.Fields()
+	for i, column := range footer.Columns {
+		if column.Unsupported != nil {
+			return nil, inFile(files[0], fmt.Errorf("%w; declare a schema without column %s", column.Unsupported, column.Name))
+		}
+		schema[i].Nullable = schema[i].Nullable || len(files) > 1
+	}
+	return schema, nil
+}
+
+// Splits returns a split per row group. A stream is one split, since it can be read only once.
+func (f *format) Splits(ctx context.Context, file connector.File, schema vector.Schema, scan connector.Scan) ([]connector.Split, error) {
+	if f.err != nil {
+		return nil, f.err
+	}
+	request := read.Request{Schema: schema, Scan: scan, MissingAsNull: f.missingAsNull}
+	if _, random := file.(connector.RandomFile); !random {
+		return []connector.Split{&split{file: file, request: request}}, nil
+	}
+	footer, err := readFooter(ctx, file)
+	if err != nil {
+		return nil, inFile(file, err)
+	}
+	plan, err := read.NewPlan(footer, request)
+	if err != nil {
+		return nil, inFile(file, err)
+	}
+	var splits []connector.Split
+	for group := range footer.Groups {
+		if !plan.Skips(group) {
+			splits = append(splits, &split{file: file, plan: plan, group: group})
+		}
+	}
+	return splits, nil
+}
+
+func (f *format) Estimate(ctx context.Context, file connector.File, schema vector.Schema) connector.Statistics {
+	if _, random := file.(connector.RandomFile); random {
+		if footer, err := readFooter(ctx, file); err == nil {
+			return read.Estimate(footer, schema)
+		}
+	}
+	return connector.Statistics{}
+}
+
+func (f *format) NewEncoder(w io.Writer, schema vector.Schema) (connector.Encoder, error) {
+	if f.err != nil {
+		return nil, f.err
+	}
+	file, err := write.NewFile(w, schema, f.writing)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+func readFooter(ctx context.Context, file connector.File) (*meta.Footer, error) {
+	in, size, err := openAt(ctx, file, maxInferredStream)
+	if err != nil {
+		return nil, err
+	}
+	footer, err := meta.ReadFooter(in, size)
+	if closeErr := in.Close(); err == nil {
+		err = closeErr
+	}
+	return footer, err
+}
+
+func inFile(file connector.File, err error) error { return fmt.Errorf("%s: %w", file.Name(), err) }
