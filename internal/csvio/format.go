@@ -2,16 +2,115 @@ package csvio
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/infer"
+	"github.com/millrace/millrace/internal/textio"
 	"github.com/millrace/millrace/vector"
 )
 
-func (f *format) Infer(context.Context, []connector.File) (vector.Schema, error) {
-	return nil, errors.ErrUnsupported
+// plan is how one file is read. Its splits share it.
+type plan struct {
+	*format
+	*table
+	columns   []columnPlan // those in use
+	skipEmpty bool         // a record of empty fields cannot be a row
 }
 
-func (f *format) Splits(context.Context, connector.File, vector.Schema, connector.Scan) ([]connector.Split, error) {
-	return nil, errors.ErrUnsupported
+type columnPlan struct {
+	vector.Field
+	field    int // in the record
+	spelling infer.Spelling
+}
+
+func (f *format) Splits(ctx context.Context, file connector.File, schema vector.Schema, scan connector.Scan) ([]connector.Split, error) {
+	if err := f.validate(); err != nil {
+		return nil, err
+	}
+	for _, field := range schema {
+		if field.Type.Kind.IsNested() && !hasElements(field.Type) {
+			return nil, fmt.Errorf("%s: column %s has the type %s, which %s cannot hold; read it as STRING", file.Name(), field.Name, field.Type, f.Name)
+		}
+	}
+	p, err := f.plan(ctx, file, schema, scan.Columns)
+	if p == nil {
+		return nil, err
+	}
+	return textio.Splits(ctx, file, scan, f.cutting(p.table), p.newReader)
+}
+
+// plan returns nil for an empty file.
+func (f *format) plan(ctx context.Context, file connector.File, schema vector.Schema, used []int) (p *plan, err error) {
+	p = &plan{format: f, skipEmpty: slices.ContainsFunc(schema, func(f vector.Field) bool { return !f.Nullable })}
+	// An inferred schema comes back without the columns that partition folders supply.
+	all, known := schema, []infer.Spelling(nil)
+	if f.learned != nil {
+		all, known = f.learned.schema, f.learned.spellings
+		p.table, err = f.surveyAgain(ctx, file)
+	} else {
+		p.table, err = f.survey(ctx, file, schema)
+	}
+	if err != nil || p.width == 0 {
+		return nil, err
+	}
+	fields, err := p.place(all, f.learned != nil)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Name(), err)
+	}
+	spellings, err := p.spellings(ctx, file, all, fields, known)
+	if err != nil {
+		return nil, err
+	}
+	for _, column := range used {
+		i := column
+		if f.learned != nil {
+			if i, err = all.Find(schema[column].Name); err != nil {
+				return nil, err
+			}
+		}
+		p.columns = append(p.columns, columnPlan{schema[column], fields[i], spellings[i]})
+	}
+	p.rows = nil
+	return p, nil
+}
+
+// spellings goes by the file's first records or, if they leave a doubt, by a whole sample.
+func (p *plan) spellings(ctx context.Context, file connector.File, schema vector.Schema, fields []int, known []infer.Spelling) (spellings []infer.Spelling, err error) {
+	fields = slices.Clone(fields)
+	for i, field := range schema {
+		if field.Type.Kind.IsView() || field.Type.Kind.IsNested() {
+			fields[i] = -1
+		}
+	}
+	for _, limit := range []int{0, p.SampleBytes} {
+		columns := make([]infer.Column, len(schema))
+		if err := p.sample(ctx, file, p.table, limit, func(r record) { p.observe(columns, fields, p.table, r) }); err != nil {
+			return nil, err
+		}
+		// What other files show is used only when this one has no say.
+		spellings = p.spell(columns, schema, nil, p.delimiter)
+		settled := true
+		for i, s := range spellings {
+			_, doubt := columns[i].Unclear(schema[i].Type.Kind, s)
+			settled = settled && doubt == nil
+		}
+		if spellings = p.spell(columns, schema, known, p.delimiter); settled {
+			break
+		}
+	}
+	return spellings, nil
+}
+
+func (f *format) cutting(t *table) textio.Options {
+	c := &cutter{scanner: newScanner(t.dialect), holdEmpty: !f.isNull(nil)}
+	return textio.Options{
+		Skip: int64(t.skip), Encoding: f.Encoding, Newline: t.newline, Cut: c.cut, ChunkBytes: f.chunkBytes,
+		MaxRecordBytes: f.MaxRecordBytes, Remedy: "look for a quote that never closes, or raise the option MaxRecordBytes",
+	}
+}
+
+func (f *format) Estimate(ctx context.Context, file connector.File, _ vector.Schema) connector.Statistics {
+	return textio.EstimateLines(ctx, file)
 }

@@ -63,6 +63,7 @@ func Format(options Options) connector.Format {
 
 type format struct {
 	Options
+	learned *learned // nil when the schema is declared
 }
 
 func (f *format) String() string { return f.Name }

@@ -45,6 +45,7 @@ type rowEncoder struct {
 	null      string
 	special   [256]bool // bytes that need quotes
 	cells     []convert.AppendFunc
+	typed     int // the first column that is not text, or -1
 	scratch   []byte
 	err       error
 }
@@ -61,6 +62,7 @@ func newRowEncoder(o *Options, schema vector.Schema) *rowEncoder {
 	for _, field := range schema {
 		e.cells = append(e.cells, e.cell(field))
 	}
+	e.typed = slices.IndexFunc(schema, func(f vector.Field) bool { return !o.NoQuote && !f.Type.Kind.IsView() && !f.Type.Kind.IsNested() })
 	return e
 }
 
@@ -68,6 +70,7 @@ func (e *rowEncoder) appendRows(block []byte, batch *vector.Batch, rows []int32)
 	columns := batch.Columns
 	cells := e.cells[:len(columns)]
 	for _, row := range rows {
+		start := len(block)
 		for i, v := range columns {
 			if v.IsNull(int(row)) {
 				block = append(block, e.null...)
@@ -75,6 +78,10 @@ func (e *rowEncoder) appendRows(block []byte, batch *vector.Batch, rows []int32)
 				block = cells[i](block, v, int(row))
 			}
 			block = append(block, e.delimiter)
+		}
+		if len(block)-start == len(columns) && e.typed >= 0 {
+			// Readers skip lines that look empty. Outside text columns, "" is NULL too.
+			block = slices.Insert(block, start+e.typed, byte(e.Quote), byte(e.Quote))
 		}
 		if block = block[:len(block)-min(len(columns), 1)]; e.CRLF {
 			block = append(block, '\r')

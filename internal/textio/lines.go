@@ -69,12 +69,16 @@ func EstimateLines(ctx context.Context, file connector.File) connector.Statistic
 
 // Positions returns the indexes of the set bits in scratch, which is nil or an earlier result.
 func Positions(account *memory.Account, scratch []int32, set []uint64) []int32 {
-	count := 0
+	scratch = Resize(account, scratch, CountBits(set)+simd.PositionsSlack)
+	return scratch[:simd.Positions(scratch, set)]
+}
+
+// CountBits returns the number of set bits.
+func CountBits(set []uint64) (count int) {
 	for _, word := range set {
 		count += bits.OnesCount64(word)
 	}
-	scratch = Resize(account, scratch, count+simd.PositionsSlack)
-	return scratch[:simd.Positions(scratch, set)]
+	return count
 }
 
 type lineReader struct {

@@ -2,6 +2,7 @@ package textio
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"sync/atomic"
 
@@ -109,4 +110,13 @@ func (s *sharedSource) Close() error {
 	}
 	s.text, s.carried, s.err = nil, nil, cmp.Or(s.err, io.EOF)
 	return text.Close()
+}
+
+// Sequential reads a whole file outside any job, on the Go heap, as inference does.
+func Sequential(ctx context.Context, file connector.File, options Options) *Chunks {
+	options.Newline = cmp.Or(options.Newline, '\n')
+	text := &sharedText{file: file, options: &options, turn: make(chan struct{}, 1)}
+	text.open.Add(1)
+	task := &connector.Task{Context: ctx, BatchBytes: maxChunkBytes / 4}
+	return newChunks(task, file.Name(), &options, &sharedSource{sharedText: text})
 }
