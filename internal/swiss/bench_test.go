@@ -64,12 +64,8 @@ func benchMaps[K comparable, T vector.Element](b *testing.B, kind vector.Kind, k
 		table.Reserve(benchBatch, true)
 		ids := table.FindOrInsert(packer.Pack(columns, nil, benchBatch))
 		state, stride := table.State()
-		for ; len(ids) >= 4; ids = ids[4:] {
-			a, b, c, d := &state[int(ids[0])*stride], &state[int(ids[1])*stride], &state[int(ids[2])*stride], &state[int(ids[3])*stride]
-			*a++
-			*b++
-			*c++
-			*d++
+		for _, id := range ids {
+			state[int(id)*stride]++
 		}
 	})
 	builtin := map[K]int64{}

@@ -12,22 +12,22 @@ func candidatesAVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64)
 //go:noescape
 func candidatesAheadAVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int)
 
-// guess1AVX2 is Candidates and compare for keys of 8 bytes. There must be at least 2*lookahead.
+// guess1AVX2 is guessInPasses for keys of 8 bytes. There must be at least 2*lookahead, and a word of scratch for each.
 //
 //go:noescape
-func guess1AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, differs *byte, prefetch bool)
+func guess1AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, scratch *uint64, differs *byte, prefetch bool)
 
-// guess2AVX2 is Candidates and compare for keys of 16 bytes. There must be at least 2*lookahead.
+// guess2AVX2 is guessInPasses for keys of 16 bytes. There must be at least 2*lookahead, and a word of scratch for each.
 //
 //go:noescape
-func guess2AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, differs *byte, prefetch bool)
+func guess2AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, scratch *uint64, differs *byte, prefetch bool)
 
-// guess3AVX2 is Candidates and compare for keys of 24 bytes. There must be at least 2*lookahead.
+// guess3AVX2 is guessInPasses for keys of 24 bytes. There must be at least 2*lookahead, and a word of scratch for each.
 //
 //go:noescape
-func guess3AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, differs *byte, prefetch bool)
+func guess3AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, scratch *uint64, differs *byte, prefetch bool)
 
-// guess4AVX2 is Candidates and compare for keys of 32 bytes. There must be at least 2*lookahead.
+// guess4AVX2 is guessInPasses for keys of 32 bytes. There must be at least 2*lookahead, and a word of scratch for each.
 //
 //go:noescape
-func guess4AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, differs *byte, prefetch bool)
+func guess4AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, scratch *uint64, differs *byte, prefetch bool)

@@ -10,13 +10,13 @@ TEXT ·candidatesAVX2(SB), NOSPLIT, $0-64
 	MOVQ buckets+48(FP), DX
 	MOVQ mask+56(FP), BX
 	XORL SI, SI
+	NOTQ BX
 	MOVQ ids_len+8(FP), DI
 	CMPQ SI, DI
 	JGE  row_done
 
 row:
-	MOVQ         (CX)(SI*8), R8
-	ANDQ         BX, R8
+	ANDNQ        (CX)(SI*8), BX, R8
 	SHLQ         $0x06, R8
 	ADDQ         DX, R8
 	VPBROADCASTB 4(CX)(SI*8), X0
@@ -36,26 +36,26 @@ row_done:
 	RET
 
 // func candidatesAheadAVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int)
-// Requires: AVX, AVX2, BMI, MMX+
-TEXT ·candidatesAheadAVX2(SB), NOSPLIT, $0-80
+// Requires: AVX, AVX2, BMI, CMOV, MMX+
+TEXT ·candidatesAheadAVX2(SB), NOSPLIT, $8-80
 	MOVQ ids_base+0(FP), AX
 	MOVQ hashes_base+24(FP), CX
 	MOVQ buckets+48(FP), DX
 	MOVQ mask+56(FP), BX
 	XORL SI, SI
+	NOTQ BX
 	MOVQ rows+64(FP), DI
 	MOVQ stride+72(FP), R8
+	MOVQ $0x00000000, (SP)
 	MOVQ ids_len+8(FP), R9
 	CMPQ SI, R9
 	JGE  row_done
 
 row:
-	MOVQ         256(CX)(SI*8), R10
-	ANDQ         BX, R10
+	ANDNQ        256(CX)(SI*8), BX, R10
 	SHLQ         $0x06, R10
 	PREFETCHT0   (DX)(R10*1)
-	MOVQ         (CX)(SI*8), R10
-	ANDQ         BX, R10
+	ANDNQ        (CX)(SI*8), BX, R10
 	SHLQ         $0x06, R10
 	ADDQ         DX, R10
 	VPBROADCASTB 4(CX)(SI*8), X0
@@ -67,9 +67,7 @@ row:
 	MOVL         (R10)(R11*4), R11
 	DECL         R11
 	MOVL         R11, (AX)(SI*4)
-	MOVL         R11, R10
-	SARL         $0x1f, R10
-	ANDNL        R11, R10, R11
+	CMOVQMI      (SP), R11
 	IMULQ        R8, R11
 	ADDQ         DI, R11
 	PREFETCHT0   (R11)
@@ -81,898 +79,918 @@ row:
 row_done:
 	RET
 
-// func guess1AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, differs *byte, prefetch bool)
-// Requires: AVX, AVX2, BMI, MMX+
-TEXT ·guess1AVX2(SB), NOSPLIT, $0-97
+// func guess1AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, scratch *uint64, differs *byte, prefetch bool)
+// Requires: AVX, AVX2, BMI, CMOV, MMX+
+TEXT ·guess1AVX2(SB), NOSPLIT, $8-105
 	MOVQ  ids_base+0(FP), AX
 	MOVQ  hashes_base+24(FP), CX
 	MOVQ  buckets+48(FP), DX
 	MOVQ  mask+56(FP), BX
 	XORL  SI, SI
+	NOTQ  BX
 	MOVQ  rows+64(FP), DI
 	MOVQ  stride+72(FP), R8
+	MOVQ  $0x00000000, (SP)
 	MOVQ  words+80(FP), R9
-	MOVQ  differs+88(FP), R10
-	MOVB  prefetch+96(FP), R11
-	TESTB R11, R11
-	JNE   pipeline
-	MOVQ  ids_len+8(FP), R11
-	CMPQ  SI, R11
-	JGE   cached_done
+	MOVQ  scratch+88(FP), R10
+	MOVQ  differs+96(FP), R11
+	MOVB  prefetch+104(FP), SI
+	TESTB SI, SI
+	JNE   prefetching
+	MOVQ  $-32, SI
+	XORL  R12, R12
+	ADDQ  $+0, R12
+	CMPQ  SI, R12
+	JGE   cached_fill_done
+
+cached_fill:
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R12
+	JLT          cached_fill
+
+cached_fill_done:
+	XORL R12, R12
+	MOVQ ids_len+8(FP), R12
+	ADDQ $-32, R12
+	CMPQ SI, R12
+	JGE  cached_done
 
 cached:
-	MOVQ         (CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	ADDQ         DX, R12
-	VPBROADCASTB 4(CX)(SI*8), X0
-	VPCMPEQB     48(R12), X0, X0
-	VPMOVMSKB    X0, R13
-	ANDL         $0x00000fff, R13
-	ORL          $0x00008000, R13
-	TZCNTL       R13, R13
-	MOVL         (R12)(R13*4), R13
-	DECL         R13
-	MOVL         R13, (AX)(SI*4)
-	MOVL         R13, R12
-	SARL         $0x1f, R12
-	ANDNL        R13, R12, R13
-	IMULQ        R8, R13
-	MOVQ         (DI)(R13*1), R13
-	XORQ         (R9), R13
-	ORQ          R13, R12
-	SETNE        (R10)(SI*1)
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         (R10)(SI*8), R13
+	MOVQ         (R9), R14
+	CMPQ         R14, (R13)
+	SETNE        (R11)(SI*1)
 	ADDQ         $0x08, R9
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R11
+	CMPQ         SI, R12
 	JLT          cached
 
 cached_done:
-	RET
+	JMP ending
 
-pipeline:
+prefetching:
 	MOVQ $-64, SI
-	MOVQ $-32, R11
-	CMPQ SI, R11
+	XORL R12, R12
+	ADDQ $-32, R12
+	CMPQ SI, R12
 	JGE  start_done
 
 start:
-	MOVQ       512(CX)(SI*8), R12
-	ANDQ       BX, R12
-	SHLQ       $0x06, R12
-	PREFETCHT0 (DX)(R12*1)
+	ANDNQ      512(CX)(SI*8), BX, R13
+	SHLQ       $0x06, R13
+	PREFETCHT0 (DX)(R13*1)
 	ADDQ       $0x00000001, SI
-	CMPQ       SI, R11
+	CMPQ       SI, R12
 	JLT        start
 
 start_done:
-	XORQ R11, R11
-	CMPQ SI, R11
+	XORL R12, R12
+	ADDQ $+0, R12
+	CMPQ SI, R12
 	JGE  fill_done
 
 fill:
-	MOVQ         512(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	PREFETCHT0   (DX)(R12*1)
-	MOVQ         256(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	ADDQ         DX, R12
+	ANDNQ        512(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	PREFETCHT0   (DX)(R13*1)
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
 	VPBROADCASTB 260(CX)(SI*8), X0
-	VPCMPEQB     48(R12), X0, X0
-	VPMOVMSKB    X0, R13
-	ANDL         $0x00000fff, R13
-	ORL          $0x00008000, R13
-	TZCNTL       R13, R13
-	MOVL         (R12)(R13*4), R13
-	DECL         R13
-	MOVL         R13, 128(AX)(SI*4)
-	MOVL         R13, R12
-	SARL         $0x1f, R12
-	ANDNL        R13, R12, R13
-	IMULQ        R8, R13
-	ADDQ         DI, R13
-	PREFETCHT0   (R13)
-	PREFETCHT0   -1(R13)(R8*1)
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	PREFETCHT0   (R14)
+	PREFETCHT0   -1(R14)(R8*1)
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R11
+	CMPQ         SI, R12
 	JLT          fill
 
 fill_done:
-	MOVQ ids_len+8(FP), R11
-	SUBQ $0x40, R11
-	CMPQ SI, R11
+	XORL R12, R12
+	MOVQ ids_len+8(FP), R12
+	ADDQ $-64, R12
+	CMPQ SI, R12
 	JGE  full_done
 
 full:
-	MOVQ         512(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	PREFETCHT0   (DX)(R12*1)
-	MOVQ         256(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	ADDQ         DX, R12
+	ANDNQ        512(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	PREFETCHT0   (DX)(R13*1)
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
 	VPBROADCASTB 260(CX)(SI*8), X0
-	VPCMPEQB     48(R12), X0, X0
-	VPMOVMSKB    X0, R13
-	ANDL         $0x00000fff, R13
-	ORL          $0x00008000, R13
-	TZCNTL       R13, R13
-	MOVL         (R12)(R13*4), R13
-	DECL         R13
-	MOVL         R13, 128(AX)(SI*4)
-	MOVL         R13, R12
-	SARL         $0x1f, R12
-	ANDNL        R13, R12, R13
-	IMULQ        R8, R13
-	ADDQ         DI, R13
-	PREFETCHT0   (R13)
-	PREFETCHT0   -1(R13)(R8*1)
-	MOVL         (AX)(SI*4), R12
-	MOVL         R12, R13
-	SARL         $0x1f, R13
-	ANDNL        R12, R13, R12
-	IMULQ        R8, R12
-	MOVQ         (DI)(R12*1), R12
-	XORQ         (R9), R12
-	ORQ          R12, R13
-	SETNE        (R10)(SI*1)
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	PREFETCHT0   (R14)
+	PREFETCHT0   -1(R14)(R8*1)
+	MOVQ         (R10)(SI*8), R13
+	MOVQ         (R9), R14
+	CMPQ         R14, (R13)
+	SETNE        (R11)(SI*1)
 	ADDQ         $0x08, R9
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R11
+	CMPQ         SI, R12
 	JLT          full
 
 full_done:
-	ADDQ $0x20, R11
-	CMPQ SI, R11
+	XORL R12, R12
+	MOVQ ids_len+8(FP), R12
+	ADDQ $-32, R12
+	CMPQ SI, R12
 	JGE  drain_done
 
 drain:
-	MOVQ         256(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	ADDQ         DX, R12
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
 	VPBROADCASTB 260(CX)(SI*8), X0
-	VPCMPEQB     48(R12), X0, X0
-	VPMOVMSKB    X0, R13
-	ANDL         $0x00000fff, R13
-	ORL          $0x00008000, R13
-	TZCNTL       R13, R13
-	MOVL         (R12)(R13*4), R13
-	DECL         R13
-	MOVL         R13, 128(AX)(SI*4)
-	MOVL         R13, R12
-	SARL         $0x1f, R12
-	ANDNL        R13, R12, R13
-	IMULQ        R8, R13
-	ADDQ         DI, R13
-	PREFETCHT0   (R13)
-	PREFETCHT0   -1(R13)(R8*1)
-	MOVL         (AX)(SI*4), R12
-	MOVL         R12, R13
-	SARL         $0x1f, R13
-	ANDNL        R12, R13, R12
-	IMULQ        R8, R12
-	MOVQ         (DI)(R12*1), R12
-	XORQ         (R9), R12
-	ORQ          R12, R13
-	SETNE        (R10)(SI*1)
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	PREFETCHT0   (R14)
+	PREFETCHT0   -1(R14)(R8*1)
+	MOVQ         (R10)(SI*8), R13
+	MOVQ         (R9), R14
+	CMPQ         R14, (R13)
+	SETNE        (R11)(SI*1)
 	ADDQ         $0x08, R9
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R11
+	CMPQ         SI, R12
 	JLT          drain
 
 drain_done:
-	ADDQ $0x20, R11
-	CMPQ SI, R11
+ending:
+	XORL R12, R12
+	MOVQ ids_len+8(FP), R12
+	ADDQ $+0, R12
+	CMPQ SI, R12
 	JGE  last_done
 
 last:
-	MOVL  (AX)(SI*4), CX
-	MOVL  CX, DX
-	SARL  $0x1f, DX
-	ANDNL CX, DX, CX
-	IMULQ R8, CX
-	MOVQ  (DI)(CX*1), CX
-	XORQ  (R9), CX
-	ORQ   CX, DX
-	SETNE (R10)(SI*1)
+	MOVQ  (R10)(SI*8), AX
+	MOVQ  (R9), CX
+	CMPQ  CX, (AX)
+	SETNE (R11)(SI*1)
 	ADDQ  $0x08, R9
 	ADDQ  $0x00000001, SI
-	CMPQ  SI, R11
+	CMPQ  SI, R12
 	JLT   last
 
 last_done:
+	VZEROUPPER
 	RET
 
-// func guess2AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, differs *byte, prefetch bool)
-// Requires: AVX, AVX2, BMI, MMX+
-TEXT ·guess2AVX2(SB), NOSPLIT, $0-97
+// func guess2AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, scratch *uint64, differs *byte, prefetch bool)
+// Requires: AVX, AVX2, BMI, CMOV, MMX+
+TEXT ·guess2AVX2(SB), NOSPLIT, $8-105
 	MOVQ  ids_base+0(FP), AX
 	MOVQ  hashes_base+24(FP), CX
 	MOVQ  buckets+48(FP), DX
 	MOVQ  mask+56(FP), BX
 	XORL  SI, SI
+	NOTQ  BX
 	MOVQ  rows+64(FP), DI
 	MOVQ  stride+72(FP), R8
+	MOVQ  $0x00000000, (SP)
 	MOVQ  words+80(FP), R9
-	MOVQ  differs+88(FP), R10
-	MOVB  prefetch+96(FP), R11
-	TESTB R11, R11
-	JNE   pipeline
-	MOVQ  ids_len+8(FP), R11
-	CMPQ  SI, R11
-	JGE   cached_done
+	MOVQ  scratch+88(FP), R10
+	MOVQ  differs+96(FP), R11
+	MOVB  prefetch+104(FP), SI
+	TESTB SI, SI
+	JNE   prefetching
+	MOVQ  $-32, SI
+	XORL  R12, R12
+	ADDQ  $+0, R12
+	CMPQ  SI, R12
+	JGE   cached_fill_done
+
+cached_fill:
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R12
+	JLT          cached_fill
+
+cached_fill_done:
+	XORL R12, R12
+	MOVQ ids_len+8(FP), R12
+	ADDQ $-32, R12
+	CMPQ SI, R12
+	JGE  cached_done
 
 cached:
-	MOVQ         (CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	ADDQ         DX, R12
-	VPBROADCASTB 4(CX)(SI*8), X0
-	VPCMPEQB     48(R12), X0, X0
-	VPMOVMSKB    X0, R13
-	ANDL         $0x00000fff, R13
-	ORL          $0x00008000, R13
-	TZCNTL       R13, R13
-	MOVL         (R12)(R13*4), R13
-	DECL         R13
-	MOVL         R13, (AX)(SI*4)
-	MOVL         R13, R12
-	SARL         $0x1f, R12
-	ANDNL        R13, R12, R13
-	IMULQ        R8, R13
-	MOVQ         (DI)(R13*1), R14
-	XORQ         (R9), R14
-	ORQ          R14, R12
-	MOVQ         8(DI)(R13*1), R14
-	XORQ         8(R9), R14
-	ORQ          R14, R12
-	SETNE        (R10)(SI*1)
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         (R10)(SI*8), R13
+	VMOVDQU      (R9), X0
+	VPXOR        (R13), X0, X0
+	VPTEST       X0, X0
+	SETNE        (R11)(SI*1)
 	ADDQ         $0x10, R9
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R11
+	CMPQ         SI, R12
 	JLT          cached
 
 cached_done:
-	RET
+	JMP ending
 
-pipeline:
+prefetching:
 	MOVQ $-64, SI
-	MOVQ $-32, R11
-	CMPQ SI, R11
+	XORL R12, R12
+	ADDQ $-32, R12
+	CMPQ SI, R12
 	JGE  start_done
 
 start:
-	MOVQ       512(CX)(SI*8), R12
-	ANDQ       BX, R12
-	SHLQ       $0x06, R12
-	PREFETCHT0 (DX)(R12*1)
+	ANDNQ      512(CX)(SI*8), BX, R13
+	SHLQ       $0x06, R13
+	PREFETCHT0 (DX)(R13*1)
 	ADDQ       $0x00000001, SI
-	CMPQ       SI, R11
+	CMPQ       SI, R12
 	JLT        start
 
 start_done:
-	XORQ R11, R11
-	CMPQ SI, R11
+	XORL R12, R12
+	ADDQ $+0, R12
+	CMPQ SI, R12
 	JGE  fill_done
 
 fill:
-	MOVQ         512(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	PREFETCHT0   (DX)(R12*1)
-	MOVQ         256(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	ADDQ         DX, R12
+	ANDNQ        512(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	PREFETCHT0   (DX)(R13*1)
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
 	VPBROADCASTB 260(CX)(SI*8), X0
-	VPCMPEQB     48(R12), X0, X0
-	VPMOVMSKB    X0, R13
-	ANDL         $0x00000fff, R13
-	ORL          $0x00008000, R13
-	TZCNTL       R13, R13
-	MOVL         (R12)(R13*4), R13
-	DECL         R13
-	MOVL         R13, 128(AX)(SI*4)
-	MOVL         R13, R12
-	SARL         $0x1f, R12
-	ANDNL        R13, R12, R13
-	IMULQ        R8, R13
-	ADDQ         DI, R13
-	PREFETCHT0   (R13)
-	PREFETCHT0   -1(R13)(R8*1)
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	PREFETCHT0   (R14)
+	PREFETCHT0   -1(R14)(R8*1)
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R11
+	CMPQ         SI, R12
 	JLT          fill
 
 fill_done:
-	MOVQ ids_len+8(FP), R11
-	SUBQ $0x40, R11
-	CMPQ SI, R11
+	XORL R12, R12
+	MOVQ ids_len+8(FP), R12
+	ADDQ $-64, R12
+	CMPQ SI, R12
 	JGE  full_done
 
 full:
-	MOVQ         512(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	PREFETCHT0   (DX)(R12*1)
-	MOVQ         256(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	ADDQ         DX, R12
+	ANDNQ        512(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	PREFETCHT0   (DX)(R13*1)
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
 	VPBROADCASTB 260(CX)(SI*8), X0
-	VPCMPEQB     48(R12), X0, X0
-	VPMOVMSKB    X0, R13
-	ANDL         $0x00000fff, R13
-	ORL          $0x00008000, R13
-	TZCNTL       R13, R13
-	MOVL         (R12)(R13*4), R13
-	DECL         R13
-	MOVL         R13, 128(AX)(SI*4)
-	MOVL         R13, R12
-	SARL         $0x1f, R12
-	ANDNL        R13, R12, R13
-	IMULQ        R8, R13
-	ADDQ         DI, R13
-	PREFETCHT0   (R13)
-	PREFETCHT0   -1(R13)(R8*1)
-	MOVL         (AX)(SI*4), R12
-	MOVL         R12, R13
-	SARL         $0x1f, R13
-	ANDNL        R12, R13, R12
-	IMULQ        R8, R12
-	MOVQ         (DI)(R12*1), R14
-	XORQ         (R9), R14
-	ORQ          R14, R13
-	MOVQ         8(DI)(R12*1), R14
-	XORQ         8(R9), R14
-	ORQ          R14, R13
-	SETNE        (R10)(SI*1)
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	PREFETCHT0   (R14)
+	PREFETCHT0   -1(R14)(R8*1)
+	MOVQ         (R10)(SI*8), R13
+	VMOVDQU      (R9), X0
+	VPXOR        (R13), X0, X0
+	VPTEST       X0, X0
+	SETNE        (R11)(SI*1)
 	ADDQ         $0x10, R9
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R11
+	CMPQ         SI, R12
 	JLT          full
 
 full_done:
-	ADDQ $0x20, R11
-	CMPQ SI, R11
+	XORL R12, R12
+	MOVQ ids_len+8(FP), R12
+	ADDQ $-32, R12
+	CMPQ SI, R12
 	JGE  drain_done
 
 drain:
-	MOVQ         256(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	ADDQ         DX, R12
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
 	VPBROADCASTB 260(CX)(SI*8), X0
-	VPCMPEQB     48(R12), X0, X0
-	VPMOVMSKB    X0, R13
-	ANDL         $0x00000fff, R13
-	ORL          $0x00008000, R13
-	TZCNTL       R13, R13
-	MOVL         (R12)(R13*4), R13
-	DECL         R13
-	MOVL         R13, 128(AX)(SI*4)
-	MOVL         R13, R12
-	SARL         $0x1f, R12
-	ANDNL        R13, R12, R13
-	IMULQ        R8, R13
-	ADDQ         DI, R13
-	PREFETCHT0   (R13)
-	PREFETCHT0   -1(R13)(R8*1)
-	MOVL         (AX)(SI*4), R12
-	MOVL         R12, R13
-	SARL         $0x1f, R13
-	ANDNL        R12, R13, R12
-	IMULQ        R8, R12
-	MOVQ         (DI)(R12*1), R14
-	XORQ         (R9), R14
-	ORQ          R14, R13
-	MOVQ         8(DI)(R12*1), R14
-	XORQ         8(R9), R14
-	ORQ          R14, R13
-	SETNE        (R10)(SI*1)
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	PREFETCHT0   (R14)
+	PREFETCHT0   -1(R14)(R8*1)
+	MOVQ         (R10)(SI*8), R13
+	VMOVDQU      (R9), X0
+	VPXOR        (R13), X0, X0
+	VPTEST       X0, X0
+	SETNE        (R11)(SI*1)
 	ADDQ         $0x10, R9
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R11
+	CMPQ         SI, R12
 	JLT          drain
 
 drain_done:
-	ADDQ $0x20, R11
-	CMPQ SI, R11
+ending:
+	XORL R12, R12
+	MOVQ ids_len+8(FP), R12
+	ADDQ $+0, R12
+	CMPQ SI, R12
 	JGE  last_done
 
 last:
-	MOVL  (AX)(SI*4), CX
-	MOVL  CX, DX
-	SARL  $0x1f, DX
-	ANDNL CX, DX, CX
-	IMULQ R8, CX
-	MOVQ  (DI)(CX*1), BX
-	XORQ  (R9), BX
-	ORQ   BX, DX
-	MOVQ  8(DI)(CX*1), BX
-	XORQ  8(R9), BX
-	ORQ   BX, DX
-	SETNE (R10)(SI*1)
-	ADDQ  $0x10, R9
-	ADDQ  $0x00000001, SI
-	CMPQ  SI, R11
-	JLT   last
+	MOVQ    (R10)(SI*8), AX
+	VMOVDQU (R9), X0
+	VPXOR   (AX), X0, X0
+	VPTEST  X0, X0
+	SETNE   (R11)(SI*1)
+	ADDQ    $0x10, R9
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, R12
+	JLT     last
 
 last_done:
+	VZEROUPPER
 	RET
 
-// func guess3AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, differs *byte, prefetch bool)
-// Requires: AVX, AVX2, BMI, MMX+
-TEXT ·guess3AVX2(SB), NOSPLIT, $0-97
+// func guess3AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, scratch *uint64, differs *byte, prefetch bool)
+// Requires: AVX, AVX2, BMI, CMOV, MMX+
+TEXT ·guess3AVX2(SB), NOSPLIT, $8-105
 	MOVQ  ids_base+0(FP), AX
 	MOVQ  hashes_base+24(FP), CX
 	MOVQ  buckets+48(FP), DX
 	MOVQ  mask+56(FP), BX
 	XORL  SI, SI
+	NOTQ  BX
 	MOVQ  rows+64(FP), DI
 	MOVQ  stride+72(FP), R8
+	MOVQ  $0x00000000, (SP)
 	MOVQ  words+80(FP), R9
-	MOVQ  differs+88(FP), R10
-	MOVB  prefetch+96(FP), R11
-	TESTB R11, R11
-	JNE   pipeline
-	MOVQ  ids_len+8(FP), R11
-	CMPQ  SI, R11
-	JGE   cached_done
+	MOVQ  scratch+88(FP), R10
+	MOVQ  differs+96(FP), R11
+	MOVB  prefetch+104(FP), SI
+	TESTB SI, SI
+	JNE   prefetching
+	MOVQ  $-32, SI
+	XORL  R12, R12
+	ADDQ  $+0, R12
+	CMPQ  SI, R12
+	JGE   cached_fill_done
+
+cached_fill:
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R12
+	JLT          cached_fill
+
+cached_fill_done:
+	XORL R12, R12
+	MOVQ ids_len+8(FP), R12
+	ADDQ $-32, R12
+	CMPQ SI, R12
+	JGE  cached_done
 
 cached:
-	MOVQ         (CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	ADDQ         DX, R12
-	VPBROADCASTB 4(CX)(SI*8), X0
-	VPCMPEQB     48(R12), X0, X0
-	VPMOVMSKB    X0, R13
-	ANDL         $0x00000fff, R13
-	ORL          $0x00008000, R13
-	TZCNTL       R13, R13
-	MOVL         (R12)(R13*4), R13
-	DECL         R13
-	MOVL         R13, (AX)(SI*4)
-	MOVL         R13, R12
-	SARL         $0x1f, R12
-	ANDNL        R13, R12, R13
-	IMULQ        R8, R13
-	MOVQ         (DI)(R13*1), R14
-	XORQ         (R9), R14
-	ORQ          R14, R12
-	MOVQ         8(DI)(R13*1), R14
-	XORQ         8(R9), R14
-	ORQ          R14, R12
-	MOVQ         16(DI)(R13*1), R14
-	XORQ         16(R9), R14
-	ORQ          R14, R12
-	SETNE        (R10)(SI*1)
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         (R10)(SI*8), R13
+	VMOVDQU      (R9), X0
+	VPXOR        (R13), X0, X0
+	VMOVDQU      8(R9), X1
+	VPXOR        8(R13), X1, X1
+	VPOR         X1, X0, X0
+	VPTEST       X0, X0
+	SETNE        (R11)(SI*1)
 	ADDQ         $0x18, R9
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R11
+	CMPQ         SI, R12
 	JLT          cached
 
 cached_done:
-	RET
+	JMP ending
 
-pipeline:
+prefetching:
 	MOVQ $-64, SI
-	MOVQ $-32, R11
-	CMPQ SI, R11
+	XORL R12, R12
+	ADDQ $-32, R12
+	CMPQ SI, R12
 	JGE  start_done
 
 start:
-	MOVQ       512(CX)(SI*8), R12
-	ANDQ       BX, R12
-	SHLQ       $0x06, R12
-	PREFETCHT0 (DX)(R12*1)
+	ANDNQ      512(CX)(SI*8), BX, R13
+	SHLQ       $0x06, R13
+	PREFETCHT0 (DX)(R13*1)
 	ADDQ       $0x00000001, SI
-	CMPQ       SI, R11
+	CMPQ       SI, R12
 	JLT        start
 
 start_done:
-	XORQ R11, R11
-	CMPQ SI, R11
+	XORL R12, R12
+	ADDQ $+0, R12
+	CMPQ SI, R12
 	JGE  fill_done
 
 fill:
-	MOVQ         512(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	PREFETCHT0   (DX)(R12*1)
-	MOVQ         256(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	ADDQ         DX, R12
+	ANDNQ        512(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	PREFETCHT0   (DX)(R13*1)
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
 	VPBROADCASTB 260(CX)(SI*8), X0
-	VPCMPEQB     48(R12), X0, X0
-	VPMOVMSKB    X0, R13
-	ANDL         $0x00000fff, R13
-	ORL          $0x00008000, R13
-	TZCNTL       R13, R13
-	MOVL         (R12)(R13*4), R13
-	DECL         R13
-	MOVL         R13, 128(AX)(SI*4)
-	MOVL         R13, R12
-	SARL         $0x1f, R12
-	ANDNL        R13, R12, R13
-	IMULQ        R8, R13
-	ADDQ         DI, R13
-	PREFETCHT0   (R13)
-	PREFETCHT0   -1(R13)(R8*1)
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	PREFETCHT0   (R14)
+	PREFETCHT0   -1(R14)(R8*1)
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R11
+	CMPQ         SI, R12
 	JLT          fill
 
 fill_done:
-	MOVQ ids_len+8(FP), R11
-	SUBQ $0x40, R11
-	CMPQ SI, R11
+	XORL R12, R12
+	MOVQ ids_len+8(FP), R12
+	ADDQ $-64, R12
+	CMPQ SI, R12
 	JGE  full_done
 
 full:
-	MOVQ         512(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	PREFETCHT0   (DX)(R12*1)
-	MOVQ         256(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	ADDQ         DX, R12
+	ANDNQ        512(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	PREFETCHT0   (DX)(R13*1)
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
 	VPBROADCASTB 260(CX)(SI*8), X0
-	VPCMPEQB     48(R12), X0, X0
-	VPMOVMSKB    X0, R13
-	ANDL         $0x00000fff, R13
-	ORL          $0x00008000, R13
-	TZCNTL       R13, R13
-	MOVL         (R12)(R13*4), R13
-	DECL         R13
-	MOVL         R13, 128(AX)(SI*4)
-	MOVL         R13, R12
-	SARL         $0x1f, R12
-	ANDNL        R13, R12, R13
-	IMULQ        R8, R13
-	ADDQ         DI, R13
-	PREFETCHT0   (R13)
-	PREFETCHT0   -1(R13)(R8*1)
-	MOVL         (AX)(SI*4), R12
-	MOVL         R12, R13
-	SARL         $0x1f, R13
-	ANDNL        R12, R13, R12
-	IMULQ        R8, R12
-	MOVQ         (DI)(R12*1), R14
-	XORQ         (R9), R14
-	ORQ          R14, R13
-	MOVQ         8(DI)(R12*1), R14
-	XORQ         8(R9), R14
-	ORQ          R14, R13
-	MOVQ         16(DI)(R12*1), R14
-	XORQ         16(R9), R14
-	ORQ          R14, R13
-	SETNE        (R10)(SI*1)
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	PREFETCHT0   (R14)
+	PREFETCHT0   -1(R14)(R8*1)
+	MOVQ         (R10)(SI*8), R13
+	VMOVDQU      (R9), X0
+	VPXOR        (R13), X0, X0
+	VMOVDQU      8(R9), X1
+	VPXOR        8(R13), X1, X1
+	VPOR         X1, X0, X0
+	VPTEST       X0, X0
+	SETNE        (R11)(SI*1)
 	ADDQ         $0x18, R9
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R11
+	CMPQ         SI, R12
 	JLT          full
 
 full_done:
-	ADDQ $0x20, R11
-	CMPQ SI, R11
+	XORL R12, R12
+	MOVQ ids_len+8(FP), R12
+	ADDQ $-32, R12
+	CMPQ SI, R12
 	JGE  drain_done
 
 drain:
-	MOVQ         256(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	ADDQ         DX, R12
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
 	VPBROADCASTB 260(CX)(SI*8), X0
-	VPCMPEQB     48(R12), X0, X0
-	VPMOVMSKB    X0, R13
-	ANDL         $0x00000fff, R13
-	ORL          $0x00008000, R13
-	TZCNTL       R13, R13
-	MOVL         (R12)(R13*4), R13
-	DECL         R13
-	MOVL         R13, 128(AX)(SI*4)
-	MOVL         R13, R12
-	SARL         $0x1f, R12
-	ANDNL        R13, R12, R13
-	IMULQ        R8, R13
-	ADDQ         DI, R13
-	PREFETCHT0   (R13)
-	PREFETCHT0   -1(R13)(R8*1)
-	MOVL         (AX)(SI*4), R12
-	MOVL         R12, R13
-	SARL         $0x1f, R13
-	ANDNL        R12, R13, R12
-	IMULQ        R8, R12
-	MOVQ         (DI)(R12*1), R14
-	XORQ         (R9), R14
-	ORQ          R14, R13
-	MOVQ         8(DI)(R12*1), R14
-	XORQ         8(R9), R14
-	ORQ          R14, R13
-	MOVQ         16(DI)(R12*1), R14
-	XORQ         16(R9), R14
-	ORQ          R14, R13
-	SETNE        (R10)(SI*1)
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	PREFETCHT0   (R14)
+	PREFETCHT0   -1(R14)(R8*1)
+	MOVQ         (R10)(SI*8), R13
+	VMOVDQU      (R9), X0
+	VPXOR        (R13), X0, X0
+	VMOVDQU      8(R9), X1
+	VPXOR        8(R13), X1, X1
+	VPOR         X1, X0, X0
+	VPTEST       X0, X0
+	SETNE        (R11)(SI*1)
 	ADDQ         $0x18, R9
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R11
+	CMPQ         SI, R12
 	JLT          drain
 
 drain_done:
-	ADDQ $0x20, R11
-	CMPQ SI, R11
+ending:
+	XORL R12, R12
+	MOVQ ids_len+8(FP), R12
+	ADDQ $+0, R12
+	CMPQ SI, R12
 	JGE  last_done
 
 last:
-	MOVL  (AX)(SI*4), CX
-	MOVL  CX, DX
-	SARL  $0x1f, DX
-	ANDNL CX, DX, CX
-	IMULQ R8, CX
-	MOVQ  (DI)(CX*1), BX
-	XORQ  (R9), BX
-	ORQ   BX, DX
-	MOVQ  8(DI)(CX*1), BX
-	XORQ  8(R9), BX
-	ORQ   BX, DX
-	MOVQ  16(DI)(CX*1), BX
-	XORQ  16(R9), BX
-	ORQ   BX, DX
-	SETNE (R10)(SI*1)
-	ADDQ  $0x18, R9
-	ADDQ  $0x00000001, SI
-	CMPQ  SI, R11
-	JLT   last
+	MOVQ    (R10)(SI*8), AX
+	VMOVDQU (R9), X0
+	VPXOR   (AX), X0, X0
+	VMOVDQU 8(R9), X1
+	VPXOR   8(AX), X1, X1
+	VPOR    X1, X0, X0
+	VPTEST  X0, X0
+	SETNE   (R11)(SI*1)
+	ADDQ    $0x18, R9
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, R12
+	JLT     last
 
 last_done:
+	VZEROUPPER
 	RET
 
-// func guess4AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, differs *byte, prefetch bool)
-// Requires: AVX, AVX2, BMI, MMX+
-TEXT ·guess4AVX2(SB), NOSPLIT, $0-97
+// func guess4AVX2(ids []int32, hashes []uint64, buckets *int32, mask uint64, rows *byte, stride int, words *uint64, scratch *uint64, differs *byte, prefetch bool)
+// Requires: AVX, AVX2, BMI, CMOV, MMX+
+TEXT ·guess4AVX2(SB), NOSPLIT, $8-105
 	MOVQ  ids_base+0(FP), AX
 	MOVQ  hashes_base+24(FP), CX
 	MOVQ  buckets+48(FP), DX
 	MOVQ  mask+56(FP), BX
 	XORL  SI, SI
+	NOTQ  BX
 	MOVQ  rows+64(FP), DI
 	MOVQ  stride+72(FP), R8
+	MOVQ  $0x00000000, (SP)
 	MOVQ  words+80(FP), R9
-	MOVQ  differs+88(FP), R10
-	MOVB  prefetch+96(FP), R11
-	TESTB R11, R11
-	JNE   pipeline
-	MOVQ  ids_len+8(FP), R11
-	CMPQ  SI, R11
-	JGE   cached_done
+	MOVQ  scratch+88(FP), R10
+	MOVQ  differs+96(FP), R11
+	MOVB  prefetch+104(FP), SI
+	TESTB SI, SI
+	JNE   prefetching
+	MOVQ  $-32, SI
+	XORL  R12, R12
+	ADDQ  $+0, R12
+	CMPQ  SI, R12
+	JGE   cached_fill_done
+
+cached_fill:
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, R12
+	JLT          cached_fill
+
+cached_fill_done:
+	XORL R12, R12
+	MOVQ ids_len+8(FP), R12
+	ADDQ $-32, R12
+	CMPQ SI, R12
+	JGE  cached_done
 
 cached:
-	MOVQ         (CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	ADDQ         DX, R12
-	VPBROADCASTB 4(CX)(SI*8), X0
-	VPCMPEQB     48(R12), X0, X0
-	VPMOVMSKB    X0, R13
-	ANDL         $0x00000fff, R13
-	ORL          $0x00008000, R13
-	TZCNTL       R13, R13
-	MOVL         (R12)(R13*4), R13
-	DECL         R13
-	MOVL         R13, (AX)(SI*4)
-	MOVL         R13, R12
-	SARL         $0x1f, R12
-	ANDNL        R13, R12, R13
-	IMULQ        R8, R13
-	MOVQ         (DI)(R13*1), R14
-	XORQ         (R9), R14
-	ORQ          R14, R12
-	MOVQ         8(DI)(R13*1), R14
-	XORQ         8(R9), R14
-	ORQ          R14, R12
-	MOVQ         16(DI)(R13*1), R14
-	XORQ         16(R9), R14
-	ORQ          R14, R12
-	MOVQ         24(DI)(R13*1), R14
-	XORQ         24(R9), R14
-	ORQ          R14, R12
-	SETNE        (R10)(SI*1)
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
+	VPBROADCASTB 260(CX)(SI*8), X0
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         (R10)(SI*8), R13
+	VMOVDQU      (R9), Y0
+	VPXOR        (R13), Y0, Y0
+	VPTEST       Y0, Y0
+	SETNE        (R11)(SI*1)
 	ADDQ         $0x20, R9
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R11
+	CMPQ         SI, R12
 	JLT          cached
 
 cached_done:
-	RET
+	JMP ending
 
-pipeline:
+prefetching:
 	MOVQ $-64, SI
-	MOVQ $-32, R11
-	CMPQ SI, R11
+	XORL R12, R12
+	ADDQ $-32, R12
+	CMPQ SI, R12
 	JGE  start_done
 
 start:
-	MOVQ       512(CX)(SI*8), R12
-	ANDQ       BX, R12
-	SHLQ       $0x06, R12
-	PREFETCHT0 (DX)(R12*1)
+	ANDNQ      512(CX)(SI*8), BX, R13
+	SHLQ       $0x06, R13
+	PREFETCHT0 (DX)(R13*1)
 	ADDQ       $0x00000001, SI
-	CMPQ       SI, R11
+	CMPQ       SI, R12
 	JLT        start
 
 start_done:
-	XORQ R11, R11
-	CMPQ SI, R11
+	XORL R12, R12
+	ADDQ $+0, R12
+	CMPQ SI, R12
 	JGE  fill_done
 
 fill:
-	MOVQ         512(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	PREFETCHT0   (DX)(R12*1)
-	MOVQ         256(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	ADDQ         DX, R12
+	ANDNQ        512(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	PREFETCHT0   (DX)(R13*1)
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
 	VPBROADCASTB 260(CX)(SI*8), X0
-	VPCMPEQB     48(R12), X0, X0
-	VPMOVMSKB    X0, R13
-	ANDL         $0x00000fff, R13
-	ORL          $0x00008000, R13
-	TZCNTL       R13, R13
-	MOVL         (R12)(R13*4), R13
-	DECL         R13
-	MOVL         R13, 128(AX)(SI*4)
-	MOVL         R13, R12
-	SARL         $0x1f, R12
-	ANDNL        R13, R12, R13
-	IMULQ        R8, R13
-	ADDQ         DI, R13
-	PREFETCHT0   (R13)
-	PREFETCHT0   -1(R13)(R8*1)
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	PREFETCHT0   (R14)
+	PREFETCHT0   -1(R14)(R8*1)
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R11
+	CMPQ         SI, R12
 	JLT          fill
 
 fill_done:
-	MOVQ ids_len+8(FP), R11
-	SUBQ $0x40, R11
-	CMPQ SI, R11
+	XORL R12, R12
+	MOVQ ids_len+8(FP), R12
+	ADDQ $-64, R12
+	CMPQ SI, R12
 	JGE  full_done
 
 full:
-	MOVQ         512(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	PREFETCHT0   (DX)(R12*1)
-	MOVQ         256(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	ADDQ         DX, R12
+	ANDNQ        512(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	PREFETCHT0   (DX)(R13*1)
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
 	VPBROADCASTB 260(CX)(SI*8), X0
-	VPCMPEQB     48(R12), X0, X0
-	VPMOVMSKB    X0, R13
-	ANDL         $0x00000fff, R13
-	ORL          $0x00008000, R13
-	TZCNTL       R13, R13
-	MOVL         (R12)(R13*4), R13
-	DECL         R13
-	MOVL         R13, 128(AX)(SI*4)
-	MOVL         R13, R12
-	SARL         $0x1f, R12
-	ANDNL        R13, R12, R13
-	IMULQ        R8, R13
-	ADDQ         DI, R13
-	PREFETCHT0   (R13)
-	PREFETCHT0   -1(R13)(R8*1)
-	MOVL         (AX)(SI*4), R12
-	MOVL         R12, R13
-	SARL         $0x1f, R13
-	ANDNL        R12, R13, R12
-	IMULQ        R8, R12
-	MOVQ         (DI)(R12*1), R14
-	XORQ         (R9), R14
-	ORQ          R14, R13
-	MOVQ         8(DI)(R12*1), R14
-	XORQ         8(R9), R14
-	ORQ          R14, R13
-	MOVQ         16(DI)(R12*1), R14
-	XORQ         16(R9), R14
-	ORQ          R14, R13
-	MOVQ         24(DI)(R12*1), R14
-	XORQ         24(R9), R14
-	ORQ          R14, R13
-	SETNE        (R10)(SI*1)
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	PREFETCHT0   (R14)
+	PREFETCHT0   -1(R14)(R8*1)
+	MOVQ         (R10)(SI*8), R13
+	VMOVDQU      (R9), Y0
+	VPXOR        (R13), Y0, Y0
+	VPTEST       Y0, Y0
+	SETNE        (R11)(SI*1)
 	ADDQ         $0x20, R9
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R11
+	CMPQ         SI, R12
 	JLT          full
 
 full_done:
-	ADDQ $0x20, R11
-	CMPQ SI, R11
+	XORL R12, R12
+	MOVQ ids_len+8(FP), R12
+	ADDQ $-32, R12
+	CMPQ SI, R12
 	JGE  drain_done
 
 drain:
-	MOVQ         256(CX)(SI*8), R12
-	ANDQ         BX, R12
-	SHLQ         $0x06, R12
-	ADDQ         DX, R12
+	ANDNQ        256(CX)(SI*8), BX, R13
+	SHLQ         $0x06, R13
+	ADDQ         DX, R13
 	VPBROADCASTB 260(CX)(SI*8), X0
-	VPCMPEQB     48(R12), X0, X0
-	VPMOVMSKB    X0, R13
-	ANDL         $0x00000fff, R13
-	ORL          $0x00008000, R13
-	TZCNTL       R13, R13
-	MOVL         (R12)(R13*4), R13
-	DECL         R13
-	MOVL         R13, 128(AX)(SI*4)
-	MOVL         R13, R12
-	SARL         $0x1f, R12
-	ANDNL        R13, R12, R13
-	IMULQ        R8, R13
-	ADDQ         DI, R13
-	PREFETCHT0   (R13)
-	PREFETCHT0   -1(R13)(R8*1)
-	MOVL         (AX)(SI*4), R12
-	MOVL         R12, R13
-	SARL         $0x1f, R13
-	ANDNL        R12, R13, R12
-	IMULQ        R8, R12
-	MOVQ         (DI)(R12*1), R14
-	XORQ         (R9), R14
-	ORQ          R14, R13
-	MOVQ         8(DI)(R12*1), R14
-	XORQ         8(R9), R14
-	ORQ          R14, R13
-	MOVQ         16(DI)(R12*1), R14
-	XORQ         16(R9), R14
-	ORQ          R14, R13
-	MOVQ         24(DI)(R12*1), R14
-	XORQ         24(R9), R14
-	ORQ          R14, R13
-	SETNE        (R10)(SI*1)
+	VPCMPEQB     48(R13), X0, X0
+	VPMOVMSKB    X0, R14
+	ANDL         $0x00000fff, R14
+	ORL          $0x00008000, R14
+	TZCNTL       R14, R14
+	MOVL         (R13)(R14*4), R14
+	DECL         R14
+	MOVL         R14, 128(AX)(SI*4)
+	CMOVQMI      (SP), R14
+	IMULQ        R8, R14
+	ADDQ         DI, R14
+	MOVQ         R14, 256(R10)(SI*8)
+	PREFETCHT0   (R14)
+	PREFETCHT0   -1(R14)(R8*1)
+	MOVQ         (R10)(SI*8), R13
+	VMOVDQU      (R9), Y0
+	VPXOR        (R13), Y0, Y0
+	VPTEST       Y0, Y0
+	SETNE        (R11)(SI*1)
 	ADDQ         $0x20, R9
 	ADDQ         $0x00000001, SI
-	CMPQ         SI, R11
+	CMPQ         SI, R12
 	JLT          drain
 
 drain_done:
-	ADDQ $0x20, R11
-	CMPQ SI, R11
+ending:
+	XORL R12, R12
+	MOVQ ids_len+8(FP), R12
+	ADDQ $+0, R12
+	CMPQ SI, R12
 	JGE  last_done
 
 last:
-	MOVL  (AX)(SI*4), CX
-	MOVL  CX, DX
-	SARL  $0x1f, DX
-	ANDNL CX, DX, CX
-	IMULQ R8, CX
-	MOVQ  (DI)(CX*1), BX
-	XORQ  (R9), BX
-	ORQ   BX, DX
-	MOVQ  8(DI)(CX*1), BX
-	XORQ  8(R9), BX
-	ORQ   BX, DX
-	MOVQ  16(DI)(CX*1), BX
-	XORQ  16(R9), BX
-	ORQ   BX, DX
-	MOVQ  24(DI)(CX*1), BX
-	XORQ  24(R9), BX
-	ORQ   BX, DX
-	SETNE (R10)(SI*1)
-	ADDQ  $0x20, R9
-	ADDQ  $0x00000001, SI
-	CMPQ  SI, R11
-	JLT   last
+	MOVQ    (R10)(SI*8), AX
+	VMOVDQU (R9), Y0
+	VPXOR   (AX), Y0, Y0
+	VPTEST  Y0, Y0
+	SETNE   (R11)(SI*1)
+	ADDQ    $0x20, R9
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, R12
+	JLT     last
 
 last_done:
+	VZEROUPPER
 	RET

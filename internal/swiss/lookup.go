@@ -18,12 +18,11 @@ func (t *Table) guess(k *Keys) (ids, misses []int32) {
 		}
 		return ids, misses
 	}
-	// Misses are flagged first and listed later. A store whose address waits for
-	// a comparison holds up every later load where store bypassing is off, as in many virtual machines.
+	// Misses are flagged first and listed later, so that no store's address waits for a comparison.
 	differs := pages.Resize(p.account, &p.differs, n)
 	if width := t.layout.words; width > 0 && width <= len(guessKernels) && n >= 2*lookahead && simd.AVX2() {
-		x, rows := &t.index, (*byte)(unsafe.Pointer(&t.rows[0]))
-		guessKernels[width-1](ids, k.Hashes, &x.buckets[0].ids[0], x.mask, rows, 8*t.stride, &k.Words[0], &differs[0], !x.Cached())
+		x, rows, scratch := &t.index, (*byte)(unsafe.Pointer(&t.rows[0])), pages.Resize(p.account, &p.lines, n)
+		guessKernels[width-1](ids, k.Hashes, &x.buckets[0].ids[0], x.mask, rows, 8*t.stride, &k.Words[0], &scratch[0], &differs[0], !x.Cached())
 	} else {
 		t.guessInPasses(k, ids, differs)
 	}
@@ -37,7 +36,7 @@ func (t *Table) guess(k *Keys) (ids, misses []int32) {
 }
 
 // guessKernels do what guessInPasses does in one pass, for keys of 1 to 4 words.
-var guessKernels = [...]func([]int32, []uint64, *int32, uint64, *byte, int, *uint64, *byte, bool){guess1AVX2, guess2AVX2, guess3AVX2, guess4AVX2}
+var guessKernels = [...]func([]int32, []uint64, *int32, uint64, *byte, int, *uint64, *uint64, *byte, bool){guess1AVX2, guess2AVX2, guess3AVX2, guess4AVX2}
 
 func (t *Table) guessInPasses(k *Keys, ids []int32, differs []byte) {
 	rows, stride := unsafe.Pointer(&t.rows[0]), 8*t.stride
@@ -56,16 +55,16 @@ func (t *Table) guessInPasses(k *Keys, ids []int32, differs []byte) {
 	}
 }
 
-// compare flags the keys whose candidate is negative or has other words. Each K
-// is compiled apart, and keeps only the terms it needs.
+// compare flags the keys whose candidate has other words. A negative candidate
+// stands for row 0, which cannot match: that key is first in its home bucket, and so always a candidate.
+// Each K is compiled apart, and keeps only the terms it needs.
 func compare[K [1]uint64 | [2]uint64 | [3]uint64 | [4]uint64](differs []byte, ids []int32, words []uint64, rows unsafe.Pointer, stride int) {
 	const word = 8
 	size, keys := unsafe.Sizeof(*new(K)), unsafe.Pointer(unsafe.SliceData(words))
 	differs = differs[:len(ids)]
 	for i, id := range ids {
-		absent := int(id) >> 63
-		key, row := unsafe.Add(keys, uintptr(i)*size), unsafe.Add(rows, (int(id)&^absent)*stride)
-		diff := uint64(absent) | xorAt(key, row, 0)
+		key, row := unsafe.Add(keys, uintptr(i)*size), unsafe.Add(rows, int(id&^(id>>31))*stride)
+		diff := xorAt(key, row, 0)
 		if size > word {
 			diff |= xorAt(key, row, word)
 		}
@@ -94,8 +93,7 @@ func nonZero(x uint64) byte {
 func (t *Table) compareWide(differs []byte, ids []int32, words []uint64) {
 	width := t.layout.words
 	for i, id := range ids {
-		absent := int(id) >> 63
-		diff, row := uint64(absent), t.rows[(int(id)&^absent)*t.stride:][:width]
+		diff, row := uint64(0), t.rows[int(id&^(id>>31))*t.stride:][:width]
 		for w, word := range words[i*width:][:width] {
 			diff |= word ^ row[w]
 		}
