@@ -133,7 +133,7 @@ func RoundFloat(f float64, size, digits int) float64 {
 		factor := float64(powers64[digits])
 		scaled := float64(f * factor)
 		if whole := math.Round(scaled); math.Abs(scaled) < 1<<40 && math.Abs(scaled-whole) < 0.499 {
-			return whole/factor + 0
+			return whole / factor
 		}
 	}
 	var buffer [64]byte

@@ -81,6 +81,20 @@ func AddRescale(a vector.Int128, aDigits int, b vector.Int128, bDigits, digits i
 // Div returns a×10^digits / b rounded half up, and whether that fits in 128
 // bits. digits is not negative, and b is not zero.
 func Div(a, b vector.Int128, digits int) (vector.Int128, bool) {
+	if x, y := Abs(a), Abs(b); x.Hi|y.Hi == 0 && digits < len(powers64) {
+		hi, lo := bits.Mul64(x.Lo, uint64(powers64[digits]))
+		if hi < y.Lo {
+			quotient, remainder := bits.Div64(hi, lo, y.Lo)
+			result := vector.Int128{Lo: quotient}
+			if remainder >= y.Lo-remainder {
+				result = result.Add(vector.Int128{Lo: 1})
+			}
+			if a.Hi^b.Hi < 0 {
+				result = result.Neg()
+			}
+			return result, true
+		}
+	}
 	dividend, ok := magnitude(a).scaleUp(digits)
 	divisor := magnitude(b)
 	quotient, remainder := dividend.divide(divisor)
