@@ -22,10 +22,10 @@ const (
 	bucketLoad = 9
 	// cachedBuckets is the size up to which an index and its rows need no prefetching.
 	cachedBuckets = 1 << 11
-	// lookahead is how many rows early a bucket is prefetched.
-	lookahead = 32
+	// lookahead is how many rows early a line is prefetched: enough to cover a miss in both the cache and the TLB.
+	lookahead = 128
 	// insertStride is how many buckets are prefetched before as many insertions.
-	insertStride = 64
+	insertStride = 128
 
 	overflowFill = -bucketSlots - 1
 )

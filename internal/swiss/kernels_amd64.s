@@ -52,7 +52,7 @@ TEXT ·candidatesAheadAVX2(SB), NOSPLIT, $8-80
 	JGE  row_done
 
 row:
-	ANDNQ        256(CX)(SI*8), BX, R10
+	ANDNQ        1024(CX)(SI*8), BX, R10
 	SHLQ         $0x06, R10
 	PREFETCHT0   (DX)(R10*1)
 	ANDNQ        (CX)(SI*8), BX, R10
@@ -97,17 +97,17 @@ TEXT ·guess1AVX2(SB), NOSPLIT, $8-105
 	MOVB  prefetch+104(FP), SI
 	TESTB SI, SI
 	JNE   prefetching
-	MOVQ  $-32, SI
+	MOVQ  $-128, SI
 	XORL  R12, R12
 	ADDQ  $+0, R12
 	CMPQ  SI, R12
 	JGE   cached_fill_done
 
 cached_fill:
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -115,11 +115,11 @@ cached_fill:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	ADDQ         $0x00000001, SI
 	CMPQ         SI, R12
 	JLT          cached_fill
@@ -127,15 +127,15 @@ cached_fill:
 cached_fill_done:
 	XORL R12, R12
 	MOVQ ids_len+8(FP), R12
-	ADDQ $-32, R12
+	ADDQ $-128, R12
 	CMPQ SI, R12
 	JGE  cached_done
 
 cached:
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -143,11 +143,11 @@ cached:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	MOVQ         (R10)(SI*8), R13
 	MOVQ         (R9), R14
 	CMPQ         R14, (R13)
@@ -161,14 +161,14 @@ cached_done:
 	JMP ending
 
 prefetching:
-	MOVQ $-64, SI
+	MOVQ $-256, SI
 	XORL R12, R12
-	ADDQ $-32, R12
+	ADDQ $-128, R12
 	CMPQ SI, R12
 	JGE  start_done
 
 start:
-	ANDNQ      512(CX)(SI*8), BX, R13
+	ANDNQ      2048(CX)(SI*8), BX, R13
 	SHLQ       $0x06, R13
 	PREFETCHT0 (DX)(R13*1)
 	ADDQ       $0x00000001, SI
@@ -182,13 +182,13 @@ start_done:
 	JGE  fill_done
 
 fill:
-	ANDNQ        512(CX)(SI*8), BX, R13
+	ANDNQ        2048(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	PREFETCHT0   (DX)(R13*1)
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -196,11 +196,11 @@ fill:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	PREFETCHT0   (R14)
 	PREFETCHT0   -1(R14)(R8*1)
 	ADDQ         $0x00000001, SI
@@ -210,18 +210,18 @@ fill:
 fill_done:
 	XORL R12, R12
 	MOVQ ids_len+8(FP), R12
-	ADDQ $-64, R12
+	ADDQ $-256, R12
 	CMPQ SI, R12
 	JGE  full_done
 
 full:
-	ANDNQ        512(CX)(SI*8), BX, R13
+	ANDNQ        2048(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	PREFETCHT0   (DX)(R13*1)
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -229,11 +229,11 @@ full:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	PREFETCHT0   (R14)
 	PREFETCHT0   -1(R14)(R8*1)
 	MOVQ         (R10)(SI*8), R13
@@ -248,15 +248,15 @@ full:
 full_done:
 	XORL R12, R12
 	MOVQ ids_len+8(FP), R12
-	ADDQ $-32, R12
+	ADDQ $-128, R12
 	CMPQ SI, R12
 	JGE  drain_done
 
 drain:
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -264,11 +264,11 @@ drain:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	PREFETCHT0   (R14)
 	PREFETCHT0   -1(R14)(R8*1)
 	MOVQ         (R10)(SI*8), R13
@@ -320,17 +320,17 @@ TEXT ·guess2AVX2(SB), NOSPLIT, $8-105
 	MOVB  prefetch+104(FP), SI
 	TESTB SI, SI
 	JNE   prefetching
-	MOVQ  $-32, SI
+	MOVQ  $-128, SI
 	XORL  R12, R12
 	ADDQ  $+0, R12
 	CMPQ  SI, R12
 	JGE   cached_fill_done
 
 cached_fill:
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -338,11 +338,11 @@ cached_fill:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	ADDQ         $0x00000001, SI
 	CMPQ         SI, R12
 	JLT          cached_fill
@@ -350,15 +350,15 @@ cached_fill:
 cached_fill_done:
 	XORL R12, R12
 	MOVQ ids_len+8(FP), R12
-	ADDQ $-32, R12
+	ADDQ $-128, R12
 	CMPQ SI, R12
 	JGE  cached_done
 
 cached:
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -366,11 +366,11 @@ cached:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	MOVQ         (R10)(SI*8), R13
 	VMOVDQU      (R9), X0
 	VPXOR        (R13), X0, X0
@@ -385,14 +385,14 @@ cached_done:
 	JMP ending
 
 prefetching:
-	MOVQ $-64, SI
+	MOVQ $-256, SI
 	XORL R12, R12
-	ADDQ $-32, R12
+	ADDQ $-128, R12
 	CMPQ SI, R12
 	JGE  start_done
 
 start:
-	ANDNQ      512(CX)(SI*8), BX, R13
+	ANDNQ      2048(CX)(SI*8), BX, R13
 	SHLQ       $0x06, R13
 	PREFETCHT0 (DX)(R13*1)
 	ADDQ       $0x00000001, SI
@@ -406,13 +406,13 @@ start_done:
 	JGE  fill_done
 
 fill:
-	ANDNQ        512(CX)(SI*8), BX, R13
+	ANDNQ        2048(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	PREFETCHT0   (DX)(R13*1)
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -420,11 +420,11 @@ fill:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	PREFETCHT0   (R14)
 	PREFETCHT0   -1(R14)(R8*1)
 	ADDQ         $0x00000001, SI
@@ -434,18 +434,18 @@ fill:
 fill_done:
 	XORL R12, R12
 	MOVQ ids_len+8(FP), R12
-	ADDQ $-64, R12
+	ADDQ $-256, R12
 	CMPQ SI, R12
 	JGE  full_done
 
 full:
-	ANDNQ        512(CX)(SI*8), BX, R13
+	ANDNQ        2048(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	PREFETCHT0   (DX)(R13*1)
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -453,11 +453,11 @@ full:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	PREFETCHT0   (R14)
 	PREFETCHT0   -1(R14)(R8*1)
 	MOVQ         (R10)(SI*8), R13
@@ -473,15 +473,15 @@ full:
 full_done:
 	XORL R12, R12
 	MOVQ ids_len+8(FP), R12
-	ADDQ $-32, R12
+	ADDQ $-128, R12
 	CMPQ SI, R12
 	JGE  drain_done
 
 drain:
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -489,11 +489,11 @@ drain:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	PREFETCHT0   (R14)
 	PREFETCHT0   -1(R14)(R8*1)
 	MOVQ         (R10)(SI*8), R13
@@ -547,17 +547,17 @@ TEXT ·guess3AVX2(SB), NOSPLIT, $8-105
 	MOVB  prefetch+104(FP), SI
 	TESTB SI, SI
 	JNE   prefetching
-	MOVQ  $-32, SI
+	MOVQ  $-128, SI
 	XORL  R12, R12
 	ADDQ  $+0, R12
 	CMPQ  SI, R12
 	JGE   cached_fill_done
 
 cached_fill:
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -565,11 +565,11 @@ cached_fill:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	ADDQ         $0x00000001, SI
 	CMPQ         SI, R12
 	JLT          cached_fill
@@ -577,15 +577,15 @@ cached_fill:
 cached_fill_done:
 	XORL R12, R12
 	MOVQ ids_len+8(FP), R12
-	ADDQ $-32, R12
+	ADDQ $-128, R12
 	CMPQ SI, R12
 	JGE  cached_done
 
 cached:
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -593,11 +593,11 @@ cached:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	MOVQ         (R10)(SI*8), R13
 	VMOVDQU      (R9), X0
 	VPXOR        (R13), X0, X0
@@ -615,14 +615,14 @@ cached_done:
 	JMP ending
 
 prefetching:
-	MOVQ $-64, SI
+	MOVQ $-256, SI
 	XORL R12, R12
-	ADDQ $-32, R12
+	ADDQ $-128, R12
 	CMPQ SI, R12
 	JGE  start_done
 
 start:
-	ANDNQ      512(CX)(SI*8), BX, R13
+	ANDNQ      2048(CX)(SI*8), BX, R13
 	SHLQ       $0x06, R13
 	PREFETCHT0 (DX)(R13*1)
 	ADDQ       $0x00000001, SI
@@ -636,13 +636,13 @@ start_done:
 	JGE  fill_done
 
 fill:
-	ANDNQ        512(CX)(SI*8), BX, R13
+	ANDNQ        2048(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	PREFETCHT0   (DX)(R13*1)
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -650,11 +650,11 @@ fill:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	PREFETCHT0   (R14)
 	PREFETCHT0   -1(R14)(R8*1)
 	ADDQ         $0x00000001, SI
@@ -664,18 +664,18 @@ fill:
 fill_done:
 	XORL R12, R12
 	MOVQ ids_len+8(FP), R12
-	ADDQ $-64, R12
+	ADDQ $-256, R12
 	CMPQ SI, R12
 	JGE  full_done
 
 full:
-	ANDNQ        512(CX)(SI*8), BX, R13
+	ANDNQ        2048(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	PREFETCHT0   (DX)(R13*1)
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -683,11 +683,11 @@ full:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	PREFETCHT0   (R14)
 	PREFETCHT0   -1(R14)(R8*1)
 	MOVQ         (R10)(SI*8), R13
@@ -706,15 +706,15 @@ full:
 full_done:
 	XORL R12, R12
 	MOVQ ids_len+8(FP), R12
-	ADDQ $-32, R12
+	ADDQ $-128, R12
 	CMPQ SI, R12
 	JGE  drain_done
 
 drain:
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -722,11 +722,11 @@ drain:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	PREFETCHT0   (R14)
 	PREFETCHT0   -1(R14)(R8*1)
 	MOVQ         (R10)(SI*8), R13
@@ -786,17 +786,17 @@ TEXT ·guess4AVX2(SB), NOSPLIT, $8-105
 	MOVB  prefetch+104(FP), SI
 	TESTB SI, SI
 	JNE   prefetching
-	MOVQ  $-32, SI
+	MOVQ  $-128, SI
 	XORL  R12, R12
 	ADDQ  $+0, R12
 	CMPQ  SI, R12
 	JGE   cached_fill_done
 
 cached_fill:
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -804,11 +804,11 @@ cached_fill:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	ADDQ         $0x00000001, SI
 	CMPQ         SI, R12
 	JLT          cached_fill
@@ -816,15 +816,15 @@ cached_fill:
 cached_fill_done:
 	XORL R12, R12
 	MOVQ ids_len+8(FP), R12
-	ADDQ $-32, R12
+	ADDQ $-128, R12
 	CMPQ SI, R12
 	JGE  cached_done
 
 cached:
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -832,11 +832,11 @@ cached:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	MOVQ         (R10)(SI*8), R13
 	VMOVDQU      (R9), Y0
 	VPXOR        (R13), Y0, Y0
@@ -851,14 +851,14 @@ cached_done:
 	JMP ending
 
 prefetching:
-	MOVQ $-64, SI
+	MOVQ $-256, SI
 	XORL R12, R12
-	ADDQ $-32, R12
+	ADDQ $-128, R12
 	CMPQ SI, R12
 	JGE  start_done
 
 start:
-	ANDNQ      512(CX)(SI*8), BX, R13
+	ANDNQ      2048(CX)(SI*8), BX, R13
 	SHLQ       $0x06, R13
 	PREFETCHT0 (DX)(R13*1)
 	ADDQ       $0x00000001, SI
@@ -872,13 +872,13 @@ start_done:
 	JGE  fill_done
 
 fill:
-	ANDNQ        512(CX)(SI*8), BX, R13
+	ANDNQ        2048(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	PREFETCHT0   (DX)(R13*1)
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -886,11 +886,11 @@ fill:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	PREFETCHT0   (R14)
 	PREFETCHT0   -1(R14)(R8*1)
 	ADDQ         $0x00000001, SI
@@ -900,18 +900,18 @@ fill:
 fill_done:
 	XORL R12, R12
 	MOVQ ids_len+8(FP), R12
-	ADDQ $-64, R12
+	ADDQ $-256, R12
 	CMPQ SI, R12
 	JGE  full_done
 
 full:
-	ANDNQ        512(CX)(SI*8), BX, R13
+	ANDNQ        2048(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	PREFETCHT0   (DX)(R13*1)
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -919,11 +919,11 @@ full:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	PREFETCHT0   (R14)
 	PREFETCHT0   -1(R14)(R8*1)
 	MOVQ         (R10)(SI*8), R13
@@ -939,15 +939,15 @@ full:
 full_done:
 	XORL R12, R12
 	MOVQ ids_len+8(FP), R12
-	ADDQ $-32, R12
+	ADDQ $-128, R12
 	CMPQ SI, R12
 	JGE  drain_done
 
 drain:
-	ANDNQ        256(CX)(SI*8), BX, R13
+	ANDNQ        1024(CX)(SI*8), BX, R13
 	SHLQ         $0x06, R13
 	ADDQ         DX, R13
-	VPBROADCASTB 260(CX)(SI*8), X0
+	VPBROADCASTB 1028(CX)(SI*8), X0
 	VPCMPEQB     48(R13), X0, X0
 	VPMOVMSKB    X0, R14
 	ANDL         $0x00000fff, R14
@@ -955,11 +955,11 @@ drain:
 	TZCNTL       R14, R14
 	MOVL         (R13)(R14*4), R14
 	DECL         R14
-	MOVL         R14, 128(AX)(SI*4)
+	MOVL         R14, 512(AX)(SI*4)
 	CMOVQMI      (SP), R14
 	IMULQ        R8, R14
 	ADDQ         DI, R14
-	MOVQ         R14, 256(R10)(SI*8)
+	MOVQ         R14, 1024(R10)(SI*8)
 	PREFETCHT0   (R14)
 	PREFETCHT0   -1(R14)(R8*1)
 	MOVQ         (R10)(SI*8), R13

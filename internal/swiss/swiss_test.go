@@ -39,7 +39,7 @@ func TestKeysOfEveryTypeGetIDsInOrderOfAppearance(t *testing.T) {
 		table, packer := NewTable(account, layout, trial%3), NewPacker(account, layout)
 		pool := flowtest.RandomRows(rng, schema, 200, []int{3, 40, 1000}[trial%3])
 		var rows, distinct []flowtest.Row
-		for range 500 {
+		for range 900 {
 			rows = append(rows, pool[rng.IntN(len(pool))])
 		}
 		known := map[string]int32{}

@@ -16,7 +16,7 @@ const (
 	tagsOffset = 48
 	slotBits   = 1<<12 - 1
 	fillBit    = 1 << 15 // the fill word is the sixteenth of a bucket
-	lookahead  = 32
+	lookahead  = 128
 )
 
 const params = "ids []int32, hashes []uint64, buckets *int32, mask uint64"
