@@ -56,7 +56,7 @@ func Split(e Expr, separator string) Expr { return call("split", e, Lit(separato
 // Words is the list of a string's runs of letters, digits and underscores.
 func Words(e Expr) Expr { return call(scalar.Words, e) }
 
-// Explode, as an output of a projection, gives one row for each element of a list.
+// Explode gives one row for each element of a list. It is allowed only in a projection.
 func Explode(list Expr) Expr { return apply(scalar.Explode, "explode", list) }
 
 // Abs is the absolute value.

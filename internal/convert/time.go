@@ -201,7 +201,7 @@ func AppendDate(dst []byte, days int32) []byte {
 		'-', '0'+m/10, '0'+m%10, '-', '0'+d/10, '0'+d%10)
 }
 
-// Shortest, as a number of digits, asks for as many as the fraction of a second needs.
+// Shortest asks for as many digits as the fraction of a second needs.
 const Shortest = -1
 
 // AppendTime appends HH:MM:SS and that many digits of the second, or [Shortest].

@@ -173,5 +173,3 @@ func CanFail(e *scalar.Expr) bool {
 		return n.Op == scalar.User
 	})
 }
-
-func always(*scalar.Expr) bool { return true }

@@ -61,6 +61,8 @@ func numberCast[A number](to vector.Type, wrap bool) kernel {
 }
 
 // plainCast is Go's conversion.
+//
+//go:noinline
 func plainCast[A, R number]() kernel {
 	return kernel{run: func(f *frame) error {
 		in, out := vector.Values[A](f.args[0]), output[R](f)
@@ -134,6 +136,7 @@ func decimalCast(from, to vector.Type) (k kernel) {
 	return k
 }
 
+//go:noinline
 func truncate[R convert.Integer](scale int) kernel {
 	return unary(func(x vector.Int128) (R, error) {
 		x, _ = convert.QuoRem(x, convert.Pow10(scale), 0)

@@ -92,10 +92,14 @@ func compareNumbers[T number](op simd.Op) kernel {
 			}
 			return dst[:simd.SelectPair(dst, x.values[:f.n], y.values[:f.n], op)]
 		}
-		switch op {
-		case simd.Eq, simd.Ne:
+		switch below := op == simd.Lt || op == simd.Ge; {
+		case op == simd.Eq || op == simd.Ne:
 			return whereEqual(dst, f.rows, x, y, bit(op == simd.Ne))
-		case simd.Lt, simd.Ge:
+		case b.Encoding == vector.Constant && below:
+			return whereBelow(dst, f.rows, x.values, y.values[0], bit(op == simd.Ge))
+		case b.Encoding == vector.Constant:
+			return whereAbove(dst, f.rows, x.values, y.values[0], bit(op == simd.Le))
+		case below:
 			return whereLess(dst, f.rows, x, y, bit(op == simd.Ge))
 		}
 		return whereLess(dst, f.rows, y, x, bit(op == simd.Le))
@@ -105,7 +109,7 @@ func compareNumbers[T number](op simd.Op) kernel {
 func isFloat[T number]() bool { return T(1)/2 != 0 }
 
 // isNaN is 1 for a NaN. It compiles to nothing for integers.
-func isNaN[T number](x T) uint8 { return bit(isFloat[T]() && x != x) } //nolint:staticcheck // only a NaN differs from itself
+func isNaN[T number](x T) uint8 { return bit(x != x) }
 
 func hasNaN[T number](spare []int32, o operand[T], n int) bool {
 	values := o.values[:int32(n-1)&o.mask+1]
@@ -127,16 +131,41 @@ func whereLess[T number](dst, rows []int32, a, b operand[T], flip uint8) []int32
 	for _, row := range rows {
 		x, y := a.values[row&a.mask], b.values[row&b.mask]
 		dst[n] = row
-		n += int((bit(x < y) | isNaN(y)&^isNaN(x)) ^ flip)
+		n += int(less(x, y) ^ flip)
+	}
+	return dst[:n]
+}
+
+func less[T number](x, y T) uint8 { return bit(x < y) | bit(y != y)&^bit(x != x) }
+
+func whereBelow[T number](dst, rows []int32, values []T, limit T, flip uint8) []int32 {
+	n := 0
+	for _, row := range rows {
+		dst[n] = row
+		n += int(less(values[row], limit) ^ flip)
+	}
+	return dst[:n]
+}
+
+func whereAbove[T number](dst, rows []int32, values []T, limit T, flip uint8) []int32 {
+	n := 0
+	for _, row := range rows {
+		dst[n] = row
+		n += int(less(limit, values[row]) ^ flip)
 	}
 	return dst[:n]
 }
 
 // equalTexts reads a string's bytes only if it is long and its length and first four bytes match.
+//
+//go:noinline
 func equalTexts(want bool) kernel {
 	flip := bit(!want)
 	return kernel{test: func(f *frame, dst []int32) []int32 {
 		a, b, n := textsOf(f.args[0]), textsOf(f.args[1]), 0
+		if b.mask == 0 && b.values[0].Len() <= vector.MaxInline {
+			return whereView(dst, f.rows, a.values, b.values[0], flip)
+		}
 		for _, row := range f.rows {
 			x, y := &a.values[row&a.mask], &b.values[row&b.mask]
 			equal := bit((x[0]^y[0])|(x[1]^y[1]) == 0)
@@ -150,9 +179,20 @@ func equalTexts(want bool) kernel {
 	}}
 }
 
+func whereView(dst, rows []int32, views []vector.View, inlined vector.View, flip uint8) []int32 {
+	n, first, second := 0, inlined[0], inlined[1]
+	for _, row := range rows {
+		view := &views[row]
+		dst[n] = row
+		n += int(bit((view[0]^first)|(view[1]^second) == 0) ^ flip)
+	}
+	return dst[:n]
+}
+
 // comparator orders two stored values that are not NULL. It returns -1, 0 or 1.
 type comparator func(a *vector.Vector, i int, b *vector.Vector, j int) int
 
+//go:noinline
 func orderedBy(op simd.Op, compare comparator) kernel {
 	holds := [...][3]bool{
 		simd.Eq: {false, true, false}, simd.Ne: {true, false, true}, simd.Lt: {true, false, false},
@@ -165,6 +205,8 @@ func orderedBy(op simd.Op, compare comparator) kernel {
 }
 
 // nullsFirst extends a comparator to rows of any encoding, NULL or not.
+//
+//go:noinline
 func nullsFirst(compare comparator) comparator {
 	return func(a *vector.Vector, i int, b *vector.Vector, j int) int {
 		if x, y := a.IsNull(i), b.IsNull(j); x || y {
@@ -227,6 +269,8 @@ func orderTexts(a *vector.Vector, i int, b *vector.Vector, j int) int {
 }
 
 // orderDecimals compares decimals of which the second has that many more digits after the point.
+//
+//go:noinline
 func orderDecimals(digits int) comparator {
 	return func(a *vector.Vector, i int, b *vector.Vector, j int) int {
 		x, y, sign := decimalAt(a, i), decimalAt(b, j), 1

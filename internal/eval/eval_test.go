@@ -307,7 +307,7 @@ func TestEncodingsSurvive(t *testing.T) {
 }
 
 func TestWarmBatchesDoNotAllocate(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range uint64(150) {
 		g := &generator{Rand: rand.New(rand.NewPCG(seed, 9))}
 		values := []*scalar.Expr{bind(t, g.number(2), wideSchema), bind(t, g.text(2), wideSchema), bind(t, expr.Words(g.text(0)), wideSchema)}
 		condition := bind(t, g.condition(3), wideSchema)

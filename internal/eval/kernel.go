@@ -10,6 +10,9 @@ import (
 )
 
 // kernel is the code of one call. It has either run or test.
+//
+// Small functions that return one are marked noinline: the compiler inlines
+// nothing into the copy of a closure that it makes when it inlines its maker.
 type kernel struct {
 	// run computes the frame's rows.
 	run func(f *frame) error
@@ -126,6 +129,8 @@ func (f *frame) fail(row int32, err error) error {
 func (f *frame) dense() bool { return 4*len(f.rows) >= f.n }
 
 // unary makes a kernel of a function of one stored value.
+//
+//go:noinline
 func unary[A, R vector.Element](apply func(A) (R, error)) kernel {
 	return kernel{run: func(f *frame) error {
 		a, out := operandOf[A](f.args[0]), output[R](f)
@@ -140,6 +145,8 @@ func unary[A, R vector.Element](apply func(A) (R, error)) kernel {
 }
 
 // total is unary for a function that cannot fail.
+//
+//go:noinline
 func total[A, R vector.Element](apply func(A) R) kernel {
 	return kernel{run: func(f *frame) error {
 		a, out := operandOf[A](f.args[0]), output[R](f)
@@ -151,6 +158,8 @@ func total[A, R vector.Element](apply func(A) R) kernel {
 }
 
 // binary is unary for two values.
+//
+//go:noinline
 func binary[A, B, R vector.Element](apply func(A, B) (R, error)) kernel {
 	return kernel{run: func(f *frame) error {
 		a, b, out := operandOf[A](f.args[0]), operandOf[B](f.args[1]), output[R](f)
@@ -166,6 +175,8 @@ func binary[A, B, R vector.Element](apply func(A, B) (R, error)) kernel {
 
 // sweeping gives a binary kernel a loop over all physical rows, whatever they
 // hold. That loop never panics, and reports whether every result is right.
+//
+//go:noinline
 func sweeping[T vector.Element](careful kernel, sweep func(out, a, b []T) bool) kernel {
 	var left, right repeated[T]
 	return kernel{run: func(f *frame) error {
@@ -207,6 +218,8 @@ func checked[T any](value T, ok bool) (T, error) {
 }
 
 // toText makes a kernel of a function that appends a row's string.
+//
+//go:noinline
 func toText(appendRow func(dst []byte, f *frame, row int32) []byte) kernel {
 	var buffer []byte
 	return kernel{run: func(f *frame) error {
@@ -221,6 +234,8 @@ func toText(appendRow func(dst []byte, f *frame, row int32) []byte) kernel {
 }
 
 // toSlice makes a kernel of a function that bounds a part of the first argument, which is not copied.
+//
+//go:noinline
 func toSlice(bounds func(s []byte, f *frame, row int32) (from, to int)) kernel {
 	return kernel{run: func(f *frame) error {
 		in, out := textsOf(f.args[0]), output[vector.View](f)
@@ -235,6 +250,8 @@ func toSlice(bounds func(s []byte, f *frame, row int32) (from, to int)) kernel {
 }
 
 // fromText is unary for a string.
+//
+//go:noinline
 func fromText[R vector.Element](apply func([]byte) (R, error)) kernel {
 	return kernel{run: func(f *frame) error {
 		in, out := textsOf(f.args[0]), output[R](f)
@@ -249,6 +266,8 @@ func fromText[R vector.Element](apply func([]byte) (R, error)) kernel {
 }
 
 // testRows makes a kernel of a condition on a row.
+//
+//go:noinline
 func testRows(holds func(f *frame, row int32) bool) kernel {
 	return kernel{test: func(f *frame, dst []int32) []int32 {
 		n := 0

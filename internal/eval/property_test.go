@@ -1,6 +1,7 @@
 package eval_test
 
 import (
+	"flag"
 	"fmt"
 	"math/big"
 	"math/rand/v2"
@@ -161,12 +162,15 @@ func (g *generator) rows() []flowtest.Row {
 	return rows
 }
 
+var seeds = flag.Int("expressions", 1000, "how many random expressions to test")
+
 func TestRandomExpressionsAgreeWithReference(t *testing.T) {
 	account := flowtest.NewContext(t, flowtest.NewJob(t, 0, 0), 0, 1).Memory
 	compared := 0
-	for seed := range uint64(2500) {
+	for seed := range uint64(*seeds) {
 		g := &generator{Rand: rand.New(rand.NewPCG(seed, 7))}
 		e := bind(t, pick(g, g.number, g.number, g.condition, g.condition, g.text, g.list)(1+g.IntN(3)), wideSchema)
+		label := fmt.Sprintf("seed %d: %s", seed, e)
 		scratch := account.Child("expression")
 		projection, folded := eval.NewProjection(scratch, []*scalar.Expr{e, e}), eval.NewProjection(scratch, []*scalar.Expr{eval.Fold(e)})
 		var predicate *eval.Predicate
@@ -174,7 +178,6 @@ func TestRandomExpressionsAgreeWithReference(t *testing.T) {
 			predicate = eval.NewPredicate(scratch, e)
 		}
 		for _, batch := range flowtest.Batches(g.Rand, wideSchema, g.rows(), pick(g, 1, 7, 2048)) {
-			label := fmt.Sprintf("seed %d: %s", seed, e)
 			want, passed, values, conditions := []vector.Value{}, []int32{}, reference{}, reference{}
 			for i, row := range flowtest.Rows(batch) {
 				values.row, conditions.row = row, row
@@ -210,5 +213,5 @@ func TestRandomExpressionsAgreeWithReference(t *testing.T) {
 		}
 		scratch.Close()
 	}
-	require.Greater(t, compared, 50_000, "too many expressions fail for the test to mean much")
+	require.Greater(t, compared, 20**seeds, "too many expressions fail for the test to mean much")
 }

@@ -34,6 +34,7 @@ func init() {
 
 var textList = vector.Type{Kind: vector.List, Fields: vector.Schema{{Name: "element", Type: stringType}}}
 
+//go:noinline
 func registerMapping(name string, appendMapped func(dst, s []byte) []byte) {
 	register(name, function{usage: "a string", bind: signature(stringType, vector.String), kernel: func(*scalar.Expr) kernel {
 		return toText(func(dst []byte, f *frame, row int32) []byte { return appendMapped(dst, f.args[0].Bytes(int(row))) })
@@ -144,6 +145,7 @@ func split(f *frame) error {
 	return nil
 }
 
+//go:noinline
 func wordsKernel(*scalar.Expr) kernel {
 	const wordsAtOnce = 512
 	var tokenizer *text.Tokenizer
