@@ -25,7 +25,7 @@ type Heap struct {
 func (h *Heap) Alloc(n int) (bytes []byte, place uint64) {
 	last := len(h.Chunks) - 1
 	if last < 0 || cap(h.Chunks[last])-len(h.Chunks[last]) < n {
-		chunk, ok := h.Account.TryAlloc(max(n, min(max(h.Size/8, minChunkSize), maxChunkSize)))
+		chunk, ok := h.Account.TryAlloc(max(n, min(max(h.Size/2, minChunkSize), maxChunkSize)))
 		if !ok {
 			chunk, h.Overdrawn = h.Account.Alloc(max(n, minChunkSize)), true
 		}

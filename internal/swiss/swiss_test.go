@@ -118,6 +118,23 @@ func TestLargeTablesCountAsOtherMapsDo(t *testing.T) {
 	}
 }
 
+func TestLongStringsWithOneHashDifferByAnyByte(t *testing.T) {
+	layout, b := NewLayout(vector.Schema{{Type: vector.String.Type()}}), vector.NewBuilder(nil, vector.String.Type())
+	for length := vector.MaxInline; length < 42; length++ {
+		b.Reset()
+		for changed := range length + 1 {
+			value := make([]byte, length+1)
+			value[changed] = 1
+			b.AppendBytes(value[:length])
+		}
+		table, k := NewTable(nil, layout, 0), NewPacker(nil, layout).Pack([]*vector.Vector{b.Vector()}, nil, b.Len())
+		clear(k.Hashes)
+		require.True(t, table.Reserve(b.Len(), false))
+		require.Equal(t, vector.Sequence(b.Len()), table.FindOrInsert(k))
+		require.Equal(t, vector.Sequence(b.Len()), table.Find(k))
+	}
+}
+
 func TestARefusalKeepsTheKeysAndFreeReturnsTheMemory(t *testing.T) {
 	account, layout := newAccount(t, 1<<20), NewLayout(vector.Schema{{Type: vector.Int64.Type()}})
 	table, packer := NewTable(account, layout, 1), NewPacker(nil, layout)

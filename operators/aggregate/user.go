@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/millrace/millrace/internal/rowtype"
+	"github.com/millrace/millrace/internal/simd"
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/memory"
 	"github.com/millrace/millrace/vector"
@@ -81,6 +82,7 @@ type accumulator[T, A, R any] struct {
 func (a *accumulator[T, A, R]) rowIsState() bool { return a.create == nil }
 
 func (a *accumulator[T, A, R]) Add(ids []int32, args []*vector.Vector) (err error) {
+	a.prefetch(ids)
 	a.batch = vector.Batch{Columns: args, Len: len(ids)}
 	if a.recordBuffer, err = a.records.Decode(a.recordBuffer[:0], &a.batch); err == nil {
 		a.values = fold(a.values, ids, a.recordBuffer, a.start, a.add)
@@ -90,12 +92,24 @@ func (a *accumulator[T, A, R]) Add(ids []int32, args []*vector.Vector) (err erro
 }
 
 func (a *accumulator[T, A, R]) Merge(ids []int32, state []*vector.Vector) (err error) {
+	a.prefetch(ids)
 	a.batch = vector.Batch{Columns: state, Len: len(ids)}
 	if a.stateBuffer, err = a.states.Decode(a.stateBuffer[:0], &a.batch); err == nil {
 		a.values = fold(a.values, ids, a.stateBuffer, func(state A) A { return state }, a.merge)
 		a.track(ids)
 	}
 	return err
+}
+
+// prefetch asks for the states of ids, unless there are so few that they are in the cache.
+func (a *accumulator[T, A, R]) prefetch(ids []int32) {
+	const cachedStates = 1 << 14
+	if len(a.values) > cachedStates {
+		simd.PrefetchRows(unsafe.Pointer(&a.values[0]), int(unsafe.Sizeof(a.values[0])), ids)
+	}
+	if len(a.sizes) > cachedStates {
+		simd.PrefetchRows(unsafe.Pointer(&a.sizes[0]), 8, ids)
+	}
 }
 
 func fold[A, T any](values []A, ids []int32, records []T, start func(T) A, add func(A, T) A) []A {
