@@ -201,6 +201,7 @@ func (r *rig) build(s spec.Join, right []row, reusable bool) *Hash {
 	h := NewHash(r.job, "table", s, reusable)
 	r.t.Cleanup(func() { require.NoError(r.t, h.Close()) })
 	r.collect(r.parallelism, h.Build, r.batches(s.Right, right))
+	<-h.Ready()
 	return h
 }
 

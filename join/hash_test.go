@@ -100,6 +100,18 @@ func TestLargeTablesFindEveryKey(t *testing.T) {
 	}
 }
 
+func TestRepeatedKeysThatCrossBuildersAreChained(t *testing.T) {
+	// 140 keys nearly fill 16 buckets, so that some overflow into another builder's.
+	s := joinOf(spec.Inner, schemaOf(int64Type), 1)
+	for step := 1000; step < 1020; step++ {
+		left := sequenceRows(140, step)
+		for _, repeated := range [][]row{left[132:136], left[136:]} {
+			right := slices.Concat(left, repeated)
+			requireRows(t, reference(s, left, right), newRig(t, 0, 0, 7).hash(s, left, right))
+		}
+	}
+}
+
 func TestAReusableTableServesManyPasses(t *testing.T) {
 	schema := schemaOf(stringType, int64Type)
 	s := withCondition(t, joinOf(spec.FullOuter, schema, 1))

@@ -14,6 +14,9 @@ import (
 // unsure is the candidate of a key that needs a full search.
 const unsure = swiss.Overflowed
 
+// cachedSlots is the length up to which an array of slots needs no prefetching.
+const cachedSlots = 1 << 16
+
 // finder is one goroutine's scratch for looking keys up in an indexed table.
 type finder struct {
 	*keyReader
@@ -27,13 +30,7 @@ func (f *finder) find(t *table, columns []*vector.Vector, rows []int32) []int32 
 	columns = f.flatten(columns, rows)
 	ids := pages.Resize(f.account, &f.ids, len(rows))
 	if t.slots != nil {
-		slots, lowest := t.slots, t.lowest
-		last := uint64(len(slots) - 1)
-		for i, key := range f.integers(columns[0], len(ids))[:len(ids)] {
-			offset := uint64(key - lowest)
-			// A mask, because the compiler branches where a condition decides an address.
-			ids[i] = slots[last^(last^offset)&-uint64(below(offset, last))] - 1
-		}
+		t.findSlots(ids, f.integers(columns[0], len(ids)), len(t.layout.Fields) > 1)
 		return ids
 	}
 	hashes := f.hasher.Hash(columns, nil, len(rows))
@@ -54,6 +51,24 @@ func (f *finder) find(t *table, columns []*vector.Vector, rows []int32) []int32 
 		ids[i] = t.search(columns, int(i), hashes[i])
 	}
 	return ids
+}
+
+// findSlots is find for a table whose key indexes an array. If fetch is set, it prefetches the rows.
+func (t *table) findSlots(ids []int32, keys []int64, fetch bool) {
+	slots, lowest := t.slots, t.lowest
+	last := uint64(len(slots) - 1)
+	for i, key := range keys[:len(ids)] {
+		ids[i] = int32(min(uint64(key-lowest), last))
+	}
+	if len(slots) > cachedSlots {
+		simd.PrefetchRows(unsafe.Pointer(&slots[0]), 4, ids)
+	}
+	for i, offset := range ids {
+		ids[i] = slots[offset] - 1
+	}
+	if fetch {
+		t.layout.Prefetch(t.rows(0, t.len()), ids)
+	}
 }
 
 // hits lends the rows whose id is not negative, and those ids.

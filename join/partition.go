@@ -48,7 +48,6 @@ func blockBytes(most int64) int {
 // partitioner writes narrowed rows to runs by the hash of their keys.
 type partitioner struct {
 	account        *memory.Account
-	file           *spill.File
 	fan            fanOut
 	hasher         *keys.Hasher
 	keys, level    int
@@ -57,16 +56,16 @@ type partitioner struct {
 }
 
 func newPartitioner(ctx *flow.Context, file *spill.File, n *narrowing, fan fanOut) *partitioner {
-	p := &partitioner{account: ctx.Memory, file: file, fan: fan, hasher: keys.NewHasher(ctx.Memory)}
-	p.restart(n, fan.partitions, 0)
+	p := &partitioner{account: ctx.Memory, fan: fan, hasher: keys.NewHasher(ctx.Memory)}
+	p.restart(file, n, fan.partitions, 0)
 	return p
 }
 
 // restart begins new partitions. Each level divides the keys in its own way.
-func (p *partitioner) restart(n *narrowing, partitions, level int) {
+func (p *partitioner) restart(file *spill.File, n *narrowing, partitions, level int) {
 	p.keys, p.level, p.writers = n.keys, level, nil
 	for range partitions {
-		p.writers = append(p.writers, spill.NewWriter(p.file, p.account, n.schema, p.fan.blockBytes))
+		p.writers = append(p.writers, spill.NewWriter(file, p.account, n.schema, p.fan.blockBytes))
 	}
 }
 
@@ -146,14 +145,18 @@ func (s *spilled) collect(p *partitioner) error {
 	return err
 }
 
-func (s *spilled) close() (err error) {
+// close closes the files at once, since the system takes long to drop a large one.
+func (s *spilled) close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, file := range s.files {
-		err = errors.Join(err, file.Close())
+	var closing sync.WaitGroup
+	errs := make([]error, len(s.files))
+	for i, file := range s.files {
+		closing.Go(func() { errs[i] = file.Close() })
 	}
+	closing.Wait()
 	s.files = nil
-	return err
+	return errors.Join(errs...)
 }
 
 // partition is the rows of one side whose keys hash alike.
@@ -175,10 +178,4 @@ func (p partition) each(ctx *flow.Context, f flow.OutputFunc) error {
 		}
 	}
 	return nil
-}
-
-func (p partition) release() {
-	for _, run := range p {
-		run.Release()
-	}
 }

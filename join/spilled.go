@@ -1,6 +1,7 @@
 package join
 
 import (
+	"cmp"
 	"errors"
 	"sync/atomic"
 
@@ -31,12 +32,8 @@ func (p *prober) joinSpilled() error {
 		if i >= p.partitioner.fan.partitions {
 			return nil
 		}
-		left, right := p.pass.spilled.partitions[i], h.spilled.partitions[i]
-		if err := j.join(left, right, 1, h.rows); err != nil {
+		if err := j.join(p.pass.spilled.partitions[i], h.spilled.partitions[i], 1, h.rows); err != nil {
 			return err
-		}
-		if left.release(); !h.reusable {
-			right.release()
 		}
 	}
 }
@@ -75,12 +72,16 @@ func (j *partitionJoiner) join(left, right partition, level int, parentRows int6
 	return j.joinTable(left, chunked, true)
 }
 
-func (j *partitionJoiner) split(left, right partition, level int) error {
+// split joins the parts of two partitions. They have a file of their own,
+// because closing one costs far less than releasing its runs.
+func (j *partitionJoiner) split(left, right partition, level int) (err error) {
+	file := spill.NewFile(j.ctx)
+	defer func() { err = cmp.Or(file.Close(), err) }()
 	// Aim at parts half as large as what fitted.
 	parts := int(min(max(2*right.rows()/int64(j.table.len()), minPartitions), int64(j.partitioner.fan.partitions)))
 	j.table.free()
 	divide := func(whole partition, n *narrowing) ([]*spill.Run, error) {
-		j.partitioner.restart(n, parts, level)
+		j.partitioner.restart(file, n, parts, level)
 		if err := whole.each(j.ctx, j.partitioner.Push); err != nil {
 			return nil, err
 		}
@@ -98,8 +99,6 @@ func (j *partitionJoiner) split(left, right partition, level int) error {
 		if err := j.join(lefts[i:i+1], rights[i:i+1], level+1, right.rows()); err != nil {
 			return err
 		}
-		lefts[i].Release()
-		rights[i].Release()
 	}
 	return nil
 }
