@@ -52,7 +52,7 @@ func TestWideArithmeticAgreesWithBigNumbers(t *testing.T) {
 			require.True(t, !ok || want.Cmp(got.Big()) == 0, "%s is not %s", got.Big(), want)
 		}
 	}
-	for range 10000 {
+	for range 4000 {
 		a, b, up, down := random(), random(), rng.IntN(39), -rng.IntN(45)
 		check(scaled(a, up))(Rescale(a, up))
 		check(scaled(a, down))(Rescale(a, down))

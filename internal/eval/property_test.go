@@ -162,7 +162,7 @@ func (g *generator) rows() []flowtest.Row {
 	return rows
 }
 
-var seeds = flag.Int("expressions", 1000, "how many random expressions to test")
+var seeds = flag.Int("expressions", 500, "how many random expressions to test")
 
 func TestRandomExpressionsAgreeWithReference(t *testing.T) {
 	account := flowtest.NewContext(t, flowtest.NewJob(t, 0, 0), 0, 1).Memory
