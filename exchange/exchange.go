@@ -43,9 +43,8 @@ func New(s spec.Exchange, producers int, gates []*Gate) *Exchange {
 func (x *Exchange) Writer() flow.Operator { return &writer{exchange: x} }
 
 // Close frees the buffers, after the tasks on both sides have ended.
-func (x *Exchange) Close() error {
+func (x *Exchange) Close() {
 	for _, account := range x.accounts {
 		account.Close()
 	}
-	return nil
 }

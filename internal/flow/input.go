@@ -28,10 +28,6 @@ type Input interface {
 	Close() error
 }
 
-// Batched returns a cursor's next step as a message.
-func Batched(batch *vector.Batch, err error) (Message, error) {
-	if batch == nil {
-		return Message{Kind: EndOfInput}, err
-	}
-	return Message{Batch: batch}, err
-}
+// Side waits until an operator's second input is stored, and returns a cursor
+// over it. A further call starts again, and ends the cursor before.
+type Side func(ctx *Context) (Cursor, error)

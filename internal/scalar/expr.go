@@ -44,6 +44,7 @@ const (
 	LessEqual    = "<="
 	Greater      = ">"
 	GreaterEqual = ">="
+	In           = "in"
 	Words        = "words"
 	Lower        = "lower"
 )
@@ -82,6 +83,8 @@ type Func struct {
 	// New returns one subtask's instance. It is given flat, dense arguments of
 	// n rows, and lends a result of n rows until its next call.
 	New func(account *memory.Account) func(args []*vector.Vector, n int) (*vector.Vector, error)
+	// Aggregate is the *spec.Custom of an Aggregate node, which has no New. That package imports this one.
+	Aggregate any
 }
 
 // ColumnOf returns the bound reference to a column of a schema.
@@ -141,6 +144,16 @@ func (e *Expr) Remap(to func(index int) int) *Expr {
 		moved := *n
 		moved.Index = to(n.Index)
 		return &moved
+	})
+}
+
+// Substitute returns e with each column replaced by the expression at its index.
+func (e *Expr) Substitute(columns []*Expr) *Expr {
+	return e.Rewrite(func(n *Expr) *Expr {
+		if n.Op != Column {
+			return nil
+		}
+		return columns[n.Index]
 	})
 }
 

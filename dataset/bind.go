@@ -1,0 +1,201 @@
+package dataset
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/millrace/millrace/expr"
+	"github.com/millrace/millrace/internal/eval"
+	"github.com/millrace/millrace/internal/scalar"
+	"github.com/millrace/millrace/internal/spec"
+	"github.com/millrace/millrace/memory"
+	"github.com/millrace/millrace/vector"
+)
+
+// lookup gives the bound expression that a field name stands for.
+type lookup func(name string) (*scalar.Expr, error)
+
+func bindWith(find lookup, e *scalar.Expr) (bound *scalar.Expr, err error) {
+	if e == nil {
+		return eval.Bind(nil, nil)
+	}
+	resolved := e.Rewrite(func(n *scalar.Expr) (field *scalar.Expr) {
+		if n.Op == scalar.Field && err == nil {
+			field, err = find(n.Name)
+		}
+		return field
+	})
+	if err == nil {
+		bound, err = eval.Bind(resolved, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return unpack(bound), nil
+}
+
+// bind binds an expression that gives one value per row.
+func (r *relation) bind(e expr.Expr) (*scalar.Expr, error) {
+	tree, _ := scalar.Handle(e).Unwrap()
+	return r.bindTree(tree)
+}
+
+func (r *relation) bindTree(tree *scalar.Expr) (*scalar.Expr, error) {
+	if tree != nil && tree.Has(scalar.Explode) {
+		return nil, fmt.Errorf("%s: Explode is allowed only in Project", tree)
+	}
+	return bindWith(r.field, tree)
+}
+
+func (r *relation) bindAll(exprs []expr.Expr) (bound []*scalar.Expr, err error) {
+	bound = make([]*scalar.Expr, len(exprs))
+	for i := 0; i < len(exprs) && err == nil; i++ {
+		bound[i], err = r.bind(exprs[i])
+	}
+	return bound, err
+}
+
+func (r *relation) bindCondition(condition expr.Expr) (*scalar.Expr, error) {
+	bound, err := r.bind(condition)
+	if err != nil {
+		return nil, err
+	}
+	if kind := bound.Type.Kind; kind != vector.Bool && kind != vector.Null {
+		return nil, fmt.Errorf("the condition %s is %s, not BOOL; compare it with something", bound, bound.Type)
+	}
+	return eval.Coerce(bound, vector.Bool.Type())
+}
+
+// bindOrders returns the keys, and the order with each key's index for its column.
+func (r *relation) bindOrders(orders []expr.Order) (keys []*scalar.Expr, order []spec.SortKey, err error) {
+	if len(orders) == 0 {
+		return nil, nil, fmt.Errorf("an order needs a key, such as expr.Asc(%q)", append(slices.Clone(r.names), "name")[0])
+	}
+	for i, o := range orders {
+		tree, descending, nullsFirst := scalar.OrderHandle(o).Unwrap()
+		key, err := r.bindTree(tree)
+		if err != nil {
+			return nil, nil, err
+		}
+		keys, order = append(keys, key), append(order, spec.SortKey{Column: i, Descending: descending, NullsFirst: nullsFirst})
+	}
+	return keys, order, nil
+}
+
+// placed returns an order from bindOrders with the keys at these columns.
+func placed(order []spec.SortKey, columns []int) []spec.SortKey {
+	order = slices.Clone(order)
+	for i := range order {
+		order[i].Column = columns[i]
+	}
+	return order
+}
+
+func columnsNamed(names []string) []expr.Expr {
+	exprs := make([]expr.Expr, len(names))
+	for i, name := range names {
+		exprs[i] = expr.Col(name)
+	}
+	return exprs
+}
+
+// field resolves a name: a field, a path such as Left.Price, or a field that just one side of a Pair has.
+func (r *relation) field(name string) (*scalar.Expr, error) {
+	i, err := r.fields().Find(name)
+	if err == nil {
+		return r.view[i], nil
+	}
+	if dot := strings.LastIndexByte(name, '.'); dot > 0 {
+		parent, err := r.field(name[:dot])
+		if err != nil {
+			return nil, err
+		}
+		return fieldOf(parent, name[dot+1:])
+	}
+	var found []*scalar.Expr
+	var paths, all []string
+	var search func(prefix string, exprs []*scalar.Expr, names []string)
+	search = func(prefix string, exprs []*scalar.Expr, names []string) {
+		for i, e := range exprs {
+			if !isPack(e) {
+				all = append(all, prefix+names[i])
+				continue
+			}
+			if j, err := e.Type.Fields.Find(name); err == nil {
+				found, paths = append(found, e.Args[j]), append(paths, prefix+names[i]+"."+e.Type.Fields[j].Name)
+			}
+			search(prefix+names[i]+".", e.Args[:len(e.Type.Fields)], e.Type.Fields.Names())
+		}
+	}
+	search("", r.view, r.names)
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1:
+		return nil, fmt.Errorf("field name %q is ambiguous; write %s", name, strings.Join(paths, " or "))
+	case slices.ContainsFunc(r.view, isPack):
+		return nil, fmt.Errorf("no field %q; the fields are %s", name, strings.Join(all, ", "))
+	}
+	return nil, err
+}
+
+func fieldOf(parent *scalar.Expr, name string) (*scalar.Expr, error) {
+	access, _ := scalar.Handle(expr.Expr(scalar.Wrap(parent, "")).Field(name)).Unwrap()
+	return bindWith(nil, access)
+}
+
+const packName = "struct"
+
+// pack returns the struct of some fields. It is NULL where presence, which may be nil, is.
+func pack(fields []*scalar.Expr, names []string, presence *scalar.Expr) *scalar.Expr {
+	t := vector.StructOf(fieldsOf(fields, names)...)
+	args, params := slices.Clone(fields), slices.Clone(t.Fields)
+	if presence != nil {
+		args, params = append(args, presence), append(params, vector.Field{Type: presence.Type, Nullable: true})
+	}
+	f := &scalar.Func{Params: params, Result: vector.Field{Type: t, Nullable: presence != nil}}
+	f.New = func(*memory.Account) func([]*vector.Vector, int) (*vector.Vector, error) {
+		out := &vector.Vector{}
+		return func(args []*vector.Vector, n int) (*vector.Vector, error) {
+			*out = vector.Vector{Type: t, Len: n, Children: args[:len(fields)]}
+			if presence != nil {
+				out.Valid = args[len(fields)].Valid
+			}
+			return out, nil
+		}
+	}
+	return &scalar.Expr{Op: scalar.User, Name: packName, Args: args, Func: f, Type: t, Nullable: presence != nil}
+}
+
+func isPack(e *scalar.Expr) bool { return e.Op == scalar.User && e.Name == packName }
+
+// presenceOf returns what makes a pack NULL, or nil.
+func presenceOf(packed *scalar.Expr) *scalar.Expr {
+	if !packed.Nullable {
+		return nil
+	}
+	return packed.Args[len(packed.Args)-1]
+}
+
+// unpack replaces each field of a pack with what was packed, so that no struct is made just to be taken apart.
+func unpack(e *scalar.Expr) *scalar.Expr {
+	return e.Rewrite(func(n *scalar.Expr) *scalar.Expr {
+		testsNull := n.IsCall("is_null") || n.IsCall("is_not_null")
+		if !n.IsCall("field") && !testsNull {
+			return nil
+		}
+		copied := *n
+		copied.Args = slices.Clone(n.Args)
+		copied.Args[0] = unpack(n.Args[0])
+		switch parent := copied.Args[0]; {
+		case !isPack(parent):
+		case !testsNull:
+			i, _ := parent.Type.Fields.Find(n.Args[1].Value.Text)
+			return parent.Args[i]
+		case parent.Nullable:
+			copied.Args[0] = presenceOf(parent)
+		}
+		return &copied
+	})
+}

@@ -1,0 +1,82 @@
+package dataset
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/millrace/millrace/internal/plan"
+)
+
+// Iterate applies step to a data set, and then to its own result, supersteps
+// times in all. step is called once, to build the plan. What it takes from
+// outside is computed once and cached, hash tables included.
+func Iterate[T any](initial DataSet[T], supersteps int, step func(current DataSet[T]) DataSet[T]) DataSet[T] {
+	return iterate[T](&plan.Loop{MaxSupersteps: supersteps}, step != nil, []Set{initial}, func(state []*relation) []Set {
+		return []Set{step(DataSet[T]{state[0]})}
+	})
+}
+
+// IterateUntil is Iterate with a convergence test: it stops after the first
+// superstep in which unsettled is empty, or else after maxSupersteps. The job's
+// result says which.
+func IterateUntil[T, C any](initial DataSet[T], maxSupersteps int, step func(current DataSet[T]) (next DataSet[T], unsettled DataSet[C])) DataSet[T] {
+	return iterate[T](&plan.Loop{MaxSupersteps: maxSupersteps}, step != nil, []Set{initial}, func(state []*relation) []Set {
+		next, unsettled := step(DataSet[T]{state[0]})
+		return []Set{next, Project[struct{}](unsettled)}
+	})
+}
+
+// IterateDelta keeps a solution set with one record per key, and changes it
+// until the workset is empty or maxSupersteps have run. In each superstep, step
+// gives the records that replace or join those of the solution, and the next
+// workset. A join with the solution set on exactly its keys looks them up, so that
+// a superstep costs in proportion to the workset. The solution set must fit in the memory budget.
+func IterateDelta[S, W any](solution DataSet[S], workset DataSet[W], keys []string, maxSupersteps int,
+	step func(solution DataSet[S], workset DataSet[W]) (delta DataSet[S], next DataSet[W]),
+) DataSet[S] {
+	loop := &plan.Loop{MaxSupersteps: maxSupersteps, Delta: true}
+	solution = derive[S](solution, func(r *relation, _ call) (*relation, error) {
+		if len(keys) == 0 {
+			return nil, errors.New("the solution set needs a key")
+		}
+		for _, key := range keys {
+			column, err := r.fields().Find(key)
+			if err != nil {
+				return nil, err
+			}
+			loop.SolutionKeys = append(loop.SolutionKeys, column)
+		}
+		return r, nil
+	})
+	return iterate[S](loop, step != nil, []Set{solution, workset}, func(state []*relation) []Set {
+		delta, next := step(DataSet[S]{state[0]}, DataSet[W]{state[1]})
+		return []Set{delta, next}
+	})
+}
+
+// iterate takes the first contents of a loop's slots, and a body that gives their next contents.
+func iterate[T any](loop *plan.Loop, present bool, initial []Set, body func(state []*relation) []Set) DataSet[T] {
+	var state []*relation
+	var next []Set
+	started := derive[T](initial[0], func(r *relation, at call) (*relation, error) {
+		if loop.MaxSupersteps < 1 {
+			return nil, fmt.Errorf("the number of supersteps is %d; it must be at least 1", loop.MaxSupersteps)
+		}
+		for slot, set := range initial {
+			s := set.relation()
+			state = append(state, r.of(at.node(plan.State{Loop: loop, Slot: slot}, allNullable(s.fields())), s.isStruct))
+		}
+		return r, requireFunctions(present)
+	}, initial...)
+	if started.Err() == nil {
+		next = body(state)
+	}
+	return derive[T](started, func(r *relation, at call) (_ *relation, err error) {
+		for slot, s := range state {
+			err = cmp.Or(err, sameFields(s.fields(), next[slot].relation().fields()))
+		}
+		op := plan.Iterate{Loop: loop, Initial: len(initial)}
+		return r.of(at.node(op, state[0].node.Schema, append(nodesOf(initial), nodesOf(next)...)...), r.isStruct), err
+	}, next...)
+}

@@ -1,0 +1,234 @@
+package dataset
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/millrace/millrace/expr"
+	"github.com/millrace/millrace/internal/eval"
+	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/scalar"
+	"github.com/millrace/millrace/internal/spec"
+)
+
+// Pair is a record of a join. Expressions name its fields by paths such as
+// "Left.Price", or plainly where only one side has the name.
+type Pair[L, R any] struct {
+	Left  L
+	Right R
+}
+
+// Match says which records of two data sets belong together.
+type Match struct {
+	left, right           []expr.Expr
+	conditions            []expr.Expr
+	hint                  JoinHint
+	leftOrder, rightOrder []expr.Order
+}
+
+// On matches records whose named fields are equal. In a join, NULL equals nothing.
+func On(fields ...string) Match { return OnExpr(columnsNamed(fields)...) }
+
+// OnExpr is On with keys that are expressions, which [Func] makes of Go functions.
+func OnExpr(keys ...expr.Expr) Match { return Match{left: keys, right: keys} }
+
+// EqualTo names the right side's keys, where they differ from the left's.
+func (m Match) EqualTo(fields ...string) Match { return m.EqualToExpr(columnsNamed(fields)...) }
+
+// EqualToExpr is EqualTo with keys that are expressions.
+func (m Match) EqualToExpr(keys ...expr.Expr) Match {
+	m.right = keys
+	return m
+}
+
+// And adds a condition on the [Pair], which a join's match must meet too.
+// Without keys, every pair is tried.
+func (m Match) And(condition expr.Expr) Match {
+	m.conditions = append(slices.Clip(m.conditions), condition)
+	return m
+}
+
+// SortGroups orders the groups of a CoGroup. Either order may be nil.
+func (m Match) SortGroups(left, right []expr.Order) Match {
+	m.leftOrder, m.rightOrder = left, right
+	return m
+}
+
+// JoinHint is a join's strategy. Each spills what does not fit in memory.
+type JoinHint uint8
+
+// The strategies.
+const (
+	OptimizerChooses = JoinHint(plan.OptimizerChooses)
+	BroadcastLeft    = JoinHint(plan.BroadcastLeft)  // one hash table of the left, for all subtasks
+	BroadcastRight   = JoinHint(plan.BroadcastRight) // one hash table of the right
+	HashLeft         = JoinHint(plan.HashLeft)       // partition both sides, and build tables of the left
+	HashRight        = JoinHint(plan.HashRight)      // partition both sides, and build tables of the right
+	SortMerge        = JoinHint(plan.SortMerge)      // partition and sort both sides
+)
+
+// Hint sets the strategy of a join that has keys.
+func (m Match) Hint(hint JoinHint) Match {
+	m.hint = hint
+	return m
+}
+
+// bindKeys returns both sides' keys, converted to common types.
+func (m Match) bindKeys(l, r *relation) (left, right []*scalar.Expr, err error) {
+	if len(m.left) != len(m.right) {
+		return nil, nil, fmt.Errorf("the left side has %d keys and the right %d; they must pair up", len(m.left), len(m.right))
+	}
+	if left, err = l.bindAll(m.left); err != nil {
+		return nil, nil, fmt.Errorf("left side: %w", err)
+	}
+	if right, err = r.bindAll(m.right); err != nil {
+		return nil, nil, fmt.Errorf("right side: %w", err)
+	}
+	for i := range left {
+		common, ok := eval.Common(left[i].Type, right[i].Type)
+		if !ok {
+			return nil, nil, fmt.Errorf("the key %s is %s and the key %s is %s; Cast one to the other's type", left[i], left[i].Type, right[i], right[i].Type)
+		}
+		var leftErr, rightErr error
+		left[i], leftErr = eval.Coerce(left[i], common)
+		right[i], rightErr = eval.Coerce(right[i], common)
+		if err := cmp.Or(leftErr, rightErr); err != nil {
+			return nil, nil, err
+		}
+	}
+	return left, right, nil
+}
+
+// Join gives each pair of records that match.
+func Join[L, R any](left DataSet[L], right DataSet[R], on Match) DataSet[Pair[L, R]] {
+	return join[Pair[L, R]](spec.Inner, left, right, on)
+}
+
+// LeftJoin is Join, and also each left record that matches none, with a nil Right.
+func LeftJoin[L, R any](left DataSet[L], right DataSet[R], on Match) DataSet[Pair[L, *R]] {
+	return join[Pair[L, *R]](spec.LeftOuter, left, right, on)
+}
+
+// RightJoin is Join, and also each right record that matches none, with a nil Left.
+func RightJoin[L, R any](left DataSet[L], right DataSet[R], on Match) DataSet[Pair[*L, R]] {
+	return join[Pair[*L, R]](spec.RightOuter, left, right, on)
+}
+
+// FullJoin is Join, and also each record of either side that matches none.
+func FullJoin[L, R any](left DataSet[L], right DataSet[R], on Match) DataSet[Pair[*L, *R]] {
+	return join[Pair[*L, *R]](spec.FullOuter, left, right, on)
+}
+
+// SemiJoin keeps the left records that match some right record.
+func SemiJoin[L, R any](left DataSet[L], right DataSet[R], on Match) DataSet[L] {
+	return join[L](spec.LeftSemi, left, right, on)
+}
+
+// AntiJoin keeps the left records that match no right record, as SQL's NOT EXISTS does.
+func AntiJoin[L, R any](left DataSet[L], right DataSet[R], on Match) DataSet[L] {
+	return join[L](spec.LeftAnti, left, right, on)
+}
+
+// Cross gives every pair of records.
+func Cross[L, R any](left DataSet[L], right DataSet[R]) DataSet[Pair[L, R]] {
+	return Join(left, right, On())
+}
+
+func join[U any](kind spec.JoinKind, left, right Set, on Match) DataSet[U] {
+	return derive[U](left, func(l *relation, at call) (*relation, error) {
+		r := right.relation()
+		leftKeys, rightKeys, err := on.bindKeys(l, r)
+		if err = cmp.Or(err, on.checkForJoin()); err != nil {
+			return nil, err
+		}
+		padsLeft, padsRight := kind == spec.RightOuter || kind == spec.FullOuter, kind == spec.LeftOuter || kind == spec.FullOuter
+		first := newJoinSide(l, leftKeys, padsLeft, padsRight, at)
+		second := newJoinSide(r, rightKeys, padsRight, padsLeft, at)
+		s := spec.Join{Kind: kind, Left: first.node.Schema, Right: second.node.Schema, LeftKeys: first.keys, RightKeys: second.keys}
+
+		schema := slices.Concat(s.Left, s.Right)
+		for i := range schema {
+			schema[i].Nullable = schema[i].Nullable || i < len(s.Left) && padsLeft || i >= len(s.Left) && padsRight
+		}
+		columns := columnsOf(schema)
+		pair := &relation{
+			program: l.program, names: []string{"Left", "Right"}, isStruct: true,
+			view: []*scalar.Expr{first.record(columns), second.record(columns[len(s.Left):])},
+		}
+		var conditions []*scalar.Expr
+		for _, condition := range on.conditions {
+			bound, err := pair.bindCondition(condition)
+			if err != nil {
+				return nil, err
+			}
+			conditions = append(conditions, bound)
+		}
+		if kind == spec.LeftSemi || kind == spec.LeftAnti {
+			pair, schema = l, s.Left
+		}
+		s.Condition, s.Output = scalar.Conjoin(conditions), plan.Span(0, len(schema))
+		return pair.through(at.node(plan.Join{Join: s, Hint: plan.JoinHint(on.hint)}, schema, first.node, second.node)), nil
+	}, right)
+}
+
+func (m Match) checkForJoin() error {
+	switch {
+	case m.leftOrder != nil || m.rightOrder != nil:
+		return errors.New("SortGroups is for CoGroup; sort the result of a join")
+	case m.hint > SortMerge:
+		return fmt.Errorf("%d is not a JoinHint", m.hint)
+	case m.hint != OptimizerChooses && len(m.left) == 0:
+		return errors.New("a hint needs keys: a join without any runs as nested loops")
+	}
+	return nil
+}
+
+// joinSide is an input of a join.
+type joinSide struct {
+	*relation
+	keys     []int
+	presence int // a column that is NULL just where the side is padded, or -1
+}
+
+func newJoinSide(r *relation, keys []*scalar.Expr, padded, keepsUnmatched bool, at call) joinSide {
+	extra := keys
+	if padded && r.isStruct {
+		marker, _ := r.bind(expr.Lit(true))
+		if len(keys) > 0 && !keepsUnmatched {
+			marker = keys[0]
+		} else if columns := columnsOf(r.node.Schema); slices.ContainsFunc(columns, notNullable) {
+			marker = columns[slices.IndexFunc(columns, notNullable)]
+		}
+		extra = append(slices.Clip(keys), marker)
+	}
+	node, columns := r.extended(extra, at)
+	return joinSide{r.through(node), columns[:len(keys):len(keys)], append(columns, -1)[len(keys)]}
+}
+
+func notNullable(e *scalar.Expr) bool { return !e.Nullable }
+
+// record returns the side's record as one value, from its columns in the join's output.
+func (s joinSide) record(columns []*scalar.Expr) *scalar.Expr {
+	var presence *scalar.Expr
+	if s.presence >= 0 {
+		presence = columns[s.presence]
+	}
+	var moved func(fields []*scalar.Expr) []*scalar.Expr
+	moved = func(fields []*scalar.Expr) (result []*scalar.Expr) {
+		for _, e := range fields {
+			if !isPack(e) {
+				result = append(result, columns[e.Index])
+				continue
+			}
+			args, width := moved(e.Args), len(e.Type.Fields)
+			result = append(result, pack(args[:width], e.Type.Fields.Names(), append(args, presence)[width]))
+		}
+		return result
+	}
+	if !s.isStruct {
+		return moved(s.view)[0]
+	}
+	return pack(moved(s.view), s.names, presence)
+}

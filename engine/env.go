@@ -1,0 +1,74 @@
+// Package engine runs Millrace programs.
+//
+// An [Env] holds the options and the sinks that a program has declared with
+// package dataset. Nothing runs until [Env.Execute], which walks back from the
+// sinks to a logical plan, optimizes it, fuses its operators into the chains of
+// a job graph, and runs each chain as parallel tasks.
+//
+// The engine is a guest in its process: it handles no signal, opens no port,
+// leaves the garbage collector's settings alone, and turns panics in jobs into errors.
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/millrace/millrace/internal/plan"
+)
+
+// Env is an execution environment. Its jobs may run concurrently, and share its memory budget.
+type Env plan.Program
+
+// NewEnv returns an environment. A wrong option is reported by whatever runs or explains a job.
+func NewEnv(options ...Option) *Env {
+	return (*Env)(plan.NewProgram(&runner{newSettings(options)}))
+}
+
+// Execute runs the sinks declared since the last call, as one job. If it fails
+// or ctx is cancelled, no file sink's output appears. Either way, all its
+// goroutines have ended and its memory is free when it returns.
+func (e *Env) Execute(ctx context.Context) (*Result, error) {
+	r, sinks, err := e.declared(true)
+	if err != nil {
+		return nil, err
+	}
+	return r.execute(ctx, sinks)
+}
+
+// Explain returns the logical plan, the optimized plan and the job graph of what Execute would run.
+func (e *Env) Explain(format Format) (string, error) {
+	r, sinks, err := e.declared(false)
+	if err != nil {
+		return "", err
+	}
+	return r.Explain(sinks, uint8(format))
+}
+
+func (e *Env) declared(take bool) (*runner, []*plan.Node, error) {
+	program := (*plan.Program)(e)
+	r, ok := program.Runner().(*runner)
+	if !ok {
+		return nil, nil, errors.New("an engine.Env must come from engine.NewEnv")
+	}
+	sinks, err := program.Sinks(take)
+	if err == nil && len(sinks) == 0 {
+		err = errors.New("the job has no sink, so it would do nothing; call Print, Write, WriteAsText or WriteAsCSV on a data set first")
+	}
+	return r, sinks, err
+}
+
+// runner implements plan.Runner.
+type runner struct{ settings }
+
+func (r *runner) Run(ctx context.Context, sinks []*plan.Node) error {
+	_, err := r.execute(ctx, sinks)
+	return err
+}
+
+func (r *runner) Explain(sinks []*plan.Node, format uint8) (string, error) {
+	graph, err := r.compile(sinks)
+	if err != nil {
+		return "", err
+	}
+	return describe(sinks, graph).render(Format(format))
+}

@@ -1,0 +1,165 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/millrace/millrace/chain"
+	"github.com/millrace/millrace/exchange"
+	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/optimizer"
+	"github.com/millrace/millrace/internal/spec"
+	"github.com/millrace/millrace/memory"
+	"github.com/millrace/millrace/vector"
+)
+
+// execution is an execution graph: the parallel tasks of some chains and the
+// exchanges between them. A job has one, and each superstep of an iteration another.
+type execution struct {
+	*job
+	loop      *iteration // nil outside a superstep
+	instances map[*optimizer.Step]*instance
+	gates     map[*optimizer.Step][]*exchange.Gate
+	exchanges map[output]*exchange.Exchange
+}
+
+// run runs the chains to their end, and frees what they held. A failure goes to the job.
+func (x *execution) run(chains []*vertex) {
+	x.instances, x.gates, x.exchanges = map[*optimizer.Step]*instance{}, map[*optimizer.Step][]*exchange.Gate{}, map[output]*exchange.Exchange{}
+	var running sync.WaitGroup
+	defer func() {
+		running.Wait()
+		for _, in := range x.instances {
+			x.release(in)
+		}
+		for _, e := range x.exchanges {
+			e.Close()
+		}
+	}()
+
+	var tasks []func()
+	if err := flow.Guard(func() error {
+		tasks = x.deploy(chains)
+		return nil
+	}); err != nil {
+		x.fail(err)
+	}
+	for _, task := range tasks {
+		running.Go(task)
+	}
+}
+
+// deploy makes the chains' shared state, exchanges and tasks.
+func (x *execution) deploy(chains []*vertex) (tasks []func()) {
+	included := map[*optimizer.Step]bool{}
+	for _, v := range chains {
+		for _, step := range v.steps {
+			included[step] = true
+		}
+	}
+	for _, step := range x.Steps {
+		if included[step] {
+			x.instances[step] = x.instantiate(step)
+		}
+	}
+	for _, v := range chains {
+		x.connect(v.head())
+	}
+	for _, v := range chains {
+		// Shared state is freed as soon as the last task that uses it ends.
+		var used []*instance
+		for _, step := range v.steps {
+			for _, s := range append(slices.Clip(step.Sides), step) {
+				if in := x.instances[s]; in != nil {
+					used = append(used, in)
+					in.users.Add(int32(step.Parallelism))
+				}
+			}
+		}
+		for subtask := range v.head().Parallelism {
+			task := x.newTask(v.head(), subtask)
+			tasks = append(tasks, func() {
+				defer func() {
+					for _, in := range used {
+						if in.users.Add(-1) == 0 {
+							x.release(in)
+						}
+					}
+				}()
+				task.Run()
+			})
+		}
+	}
+	return tasks
+}
+
+func (x *execution) release(in *instance) {
+	for _, closer := range in.shared {
+		if err := flow.Guard(closer.Close); err != nil {
+			x.fail(fmt.Errorf("freeing an operator's state: %w", err))
+		}
+	}
+	in.shared = nil
+}
+
+// connect makes the exchanges into a chain's head.
+func (x *execution) connect(head *optimizer.Step) {
+	gates := exchange.NewGates(head.Parallelism)
+	x.gates[head] = gates
+	for i, e := range head.Inputs {
+		s := spec.Exchange{Ship: e.Ship, Schema: e.From.Schema, Keys: e.Keys, Partitioner: e.Partitioner, Capacity: x.capacity}
+		if e.Ship == spec.Range {
+			ranges := x.instance(e.Sample).ranges
+			s.Partitioner = func(account *memory.Account, _ int) func(*vector.Batch, []int32) error {
+				partition := ranges.Partitioner(account)
+				return func(batch *vector.Batch, targets []int32) error {
+					partition(batch, targets)
+					return nil
+				}
+			}
+		}
+		x.exchanges[output{head, i}] = exchange.New(s, e.From.Parallelism, gates)
+	}
+}
+
+func (x *execution) newTask(head *optimizer.Step, subtask int) *chain.Task {
+	task := &chain.Task{
+		Context: flow.Context{Context: x.ctx, Job: x.shared, Subtask: subtask, Parallelism: head.Parallelism},
+		Slot:    x.slots[subtask], Head: x.newStep(head, subtask), Fail: x.fail,
+	}
+	if x.loop != nil {
+		task.Context.Superstep = x.loop.superstep
+	}
+	if len(head.Inputs) == 0 {
+		task.Input = x.instances[head].input(subtask)
+	} else {
+		task.Input = x.gates[head][subtask]
+		task.Head = &chain.Step{Name: label(head), Metrics: &flow.Metrics{}, Next: []*chain.Step{task.Head}}
+	}
+	return task
+}
+
+// newStep makes one subtask's instance of a step and of those chained to it.
+func (x *execution) newStep(step *optimizer.Step, subtask int) *chain.Step {
+	s := &chain.Step{Name: label(step), Metrics: &x.stats[step].subtasks[subtask]}
+	if len(step.Inputs) > 0 {
+		s.Operator = x.instances[step].operator(subtask)
+	}
+	for _, out := range x.outputs[step] {
+		if out.consumer.Chained() {
+			s.Next = append(s.Next, x.newStep(out.consumer, subtask))
+		} else {
+			s.Next = append(s.Next, &chain.Step{Name: label(out.consumer), Metrics: &flow.Metrics{}, Operator: x.exchanges[out].Writer()})
+		}
+	}
+	return s
+}
+
+// instance finds a step's instance, which a superstep may share with the job.
+func (x *execution) instance(step *optimizer.Step) *instance {
+	if in := x.instances[step]; in != nil {
+		return in
+	}
+	return x.loop.outer.instance(step)
+}

@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/optimizer"
+	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/spill"
+	"github.com/millrace/millrace/join"
+)
+
+// iteration runs a loop's chains as a new execution for each superstep. What
+// the loop caches belongs to the outer execution, and so lasts.
+type iteration struct {
+	outer     *execution
+	step      *optimizer.Step
+	op        optimizer.Iterate
+	superstep int
+	slots     [2]*spill.Store // what this superstep reads
+	next      [2]*spill.Store // what it writes
+	solution  *join.Solution
+}
+
+func (x *execution) newIteration(step *optimizer.Step, op optimizer.Iterate) *instance {
+	it := &iteration{outer: x, step: step, op: op}
+	var subtasks flow.Rendezvous
+	in := replaying(func() flow.Side {
+		return func(ctx *flow.Context) (flow.Cursor, error) {
+			if err := subtasks.Meet(ctx, func() error { return it.run(ctx) }); err != nil {
+				return nil, err
+			}
+			return it.read(plan.State{Loop: op.Loop, Slot: plan.StateSlot})(ctx)
+		}
+	})
+	in.shared = []io.Closer{it}
+	return in
+}
+
+func (it *iteration) run(ctx *flow.Context) error {
+	for slot, side := range it.step.Sides {
+		in := it.outer.instance(side)
+		for _, ready := range in.ready {
+			if err := ctx.Wait(ready); err != nil {
+				return err
+			}
+		}
+		if slot < it.op.Initial {
+			it.slots[slot] = in.store
+		}
+	}
+	var body, update []*vertex
+	for _, v := range it.outer.chainsOf(it.op.Loop) {
+		if slices.Contains(v.steps, it.op.Upsert) {
+			update = append(update, v)
+		} else {
+			body = append(body, v)
+		}
+	}
+	if it.op.Loop.Delta {
+		it.solution = join.NewSolution(ctx.Job, label(it.step), it.step.Schema, it.op.Loop.SolutionKeys, it.step.Parallelism)
+	}
+
+	stats := it.outer.stats[it.step]
+	for ctx.Err() == nil {
+		(&execution{job: it.outer.job, loop: it}).run(update)
+		pending := it.slots[plan.PendingSlot]
+		stats.supersteps, stats.converged = it.superstep, pending != nil && pending.Rows() == 0
+		if stats.converged || it.superstep == it.op.Loop.MaxSupersteps {
+			break
+		}
+		it.superstep++
+		(&execution{job: it.outer.job, loop: it}).run(body)
+		done := it.slots
+		it.slots, it.next = it.next, [2]*spill.Store{}
+		if err := closeStores(done[:]); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// adopt takes over a superstep's store, if it is for the next one.
+func (it *iteration) adopt(step *optimizer.Step, store *spill.Store) bool {
+	slot := slices.Index(it.op.Next, step)
+	if slot >= 0 {
+		it.next[slot] = store
+	}
+	return slot >= 0
+}
+
+func (it *iteration) read(state plan.State) flow.Side {
+	if state.IsSolution() {
+		return func(ctx *flow.Context) (flow.Cursor, error) { return it.solution.Scan(ctx), nil }
+	}
+	return readStore(it.slots[state.Slot], false)
+}
+
+func (it *iteration) Close() error {
+	err := closeStores(slices.Concat(it.slots[:], it.next[:]))
+	if it.solution != nil {
+		err = errors.Join(err, it.solution.Close())
+	}
+	return err
+}
+
+func closeStores(stores []*spill.Store) (err error) {
+	for _, store := range stores {
+		if store != nil {
+			err = errors.Join(err, store.Close())
+		}
+	}
+	return err
+}

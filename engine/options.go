@@ -1,0 +1,128 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"sync"
+
+	"github.com/millrace/millrace/chain"
+	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/memory"
+)
+
+const (
+	defaultBatchRows = 2048
+	maxBatchRows     = 1 << 16
+)
+
+// Option is a setting of an [Env].
+type Option struct{ apply func(*settings) error }
+
+type settings struct {
+	parallelism int // 0 for the default
+	budget      *memory.Budget
+	batchRows   int
+	ringDepth   int
+	spillDir    string
+	pinning     chain.Pinning
+	parameters  map[string]string
+	err         error
+}
+
+var processBudget = sync.OnceValue(func() *memory.Budget { return memory.NewBudget(memory.DefaultLimit()) })
+
+func newSettings(options []Option) settings {
+	s := settings{batchRows: defaultBatchRows, ringDepth: maxRingDepth, spillDir: os.TempDir(), pinning: chain.PinAuto}
+	for _, option := range options {
+		if option.apply != nil {
+			s.err = errors.Join(s.err, option.apply(&s))
+		}
+	}
+	if s.budget == nil {
+		s.budget = processBudget()
+	}
+	return s
+}
+
+// Parallelism sets the number of subtasks of each operator. The default, also
+// chosen by 0, is GOMAXPROCS, or fewer if the memory budget has no room for so many.
+func Parallelism(n int) Option {
+	return Option{func(s *settings) error {
+		s.parallelism = n
+		return checkRange("parallelism", n, 0, plan.MaxParallelism)
+	}}
+}
+
+// Memory sets the budget, in bytes, that the environment's jobs share. What
+// does not fit is spilled to disk. Environments without one, or with 0, share
+// half of the process's cgroup limit, or else of the machine's memory.
+func Memory(bytes int64) Option {
+	return Option{func(s *settings) error {
+		s.budget = nil
+		if bytes < 0 {
+			return fmt.Errorf("the memory budget is %d bytes; it must be positive, or 0 for the default", bytes)
+		}
+		if bytes > 0 {
+			s.budget = memory.NewBudget(bytes)
+		}
+		return nil
+	}}
+}
+
+// BatchSize sets the most rows in a batch. The default is 2,048; a small memory budget lowers it.
+func BatchSize(rows int) Option {
+	return Option{func(s *settings) error {
+		s.batchRows = rows
+		return checkRange("batch size", rows, 1, maxBatchRows)
+	}}
+}
+
+// SpillDir sets the folder of spill files. The default is [os.TempDir].
+func SpillDir(dir string) Option {
+	return Option{func(s *settings) error {
+		s.spillDir = dir
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return fmt.Errorf("the spill folder %q is not an existing folder; create it or name another", dir)
+		}
+		return nil
+	}}
+}
+
+// PinMode says how subtasks are tied to processors. Where the system refuses, or is not Linux, they run unpinned.
+type PinMode string
+
+// The pinning modes.
+const (
+	PinAuto PinMode = "auto" // each slot to a NUMA node, if there are several; the default
+	PinCore PinMode = "core" // each slot to one CPU
+	PinOff  PinMode = "off"
+)
+
+// Pinning sets how subtasks and their memory are tied to processors.
+func Pinning(mode PinMode) Option {
+	return Option{func(s *settings) error {
+		var known bool
+		s.pinning, known = map[PinMode]chain.Pinning{PinAuto: chain.PinAuto, PinCore: chain.PinCore, PinOff: chain.PinOff}[mode]
+		if !known {
+			return fmt.Errorf("the pinning mode is %q; it must be auto, core or off", mode)
+		}
+		return nil
+	}}
+}
+
+// Parameters sets the global job parameters, which functions read from their subtask.
+func Parameters(parameters map[string]string) Option {
+	return Option{func(s *settings) error {
+		s.parameters = maps.Clone(parameters)
+		return nil
+	}}
+}
+
+func checkRange(what string, n, least, most int) error {
+	if n < least || n > most {
+		return fmt.Errorf("the %s is %d; it must be from %d to %d", what, n, least, most)
+	}
+	return nil
+}

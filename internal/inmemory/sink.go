@@ -1,0 +1,127 @@
+package inmemory
+
+import (
+	"context"
+	"slices"
+
+	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/vector"
+)
+
+// Copier returns one subtask's function that copies a lent batch into elements that the host keeps.
+type Copier[E any] func(task *connector.Task, schema vector.Schema) func(*vector.Batch) ([]E, error)
+
+// delivery is a connector.Committer that hands over each batch's copy.
+type delivery[E any] struct {
+	copier  Copier[E]
+	schema  vector.Schema
+	deliver func(task *connector.Task, chunk []E) error
+	commit  func()
+}
+
+func (d *delivery[E]) NewWriter(task *connector.Task) (connector.Writer, error) {
+	copyBatch := d.copier(task, d.schema)
+	return writerFunc(func(batch *vector.Batch) error {
+		chunk, err := copyBatch(batch)
+		if err != nil {
+			return err
+		}
+		return d.deliver(task, chunk)
+	}), nil
+}
+
+func (d *delivery[E]) Prepare() error { return nil }
+func (d *delivery[E]) Abort() error   { return nil }
+
+func (d *delivery[E]) Commit() error {
+	d.commit()
+	return nil
+}
+
+type writerFunc func(*vector.Batch) error
+
+func (f writerFunc) Write(batch *vector.Batch) error { return f(batch) }
+func (f writerFunc) Close() error                    { return nil }
+
+// Collect returns a sink that sets *result when its job succeeds.
+func Collect[E any](copier Copier[E], result *[]E) connector.Sink {
+	return collector[E]{copier, result}
+}
+
+type collector[E any] struct {
+	copier Copier[E]
+	result *[]E
+}
+
+func (collector[E]) String() string   { return "collect" }
+func (collector[E]) KeepsOrder() bool { return true }
+
+func (c collector[E]) Begin(_ context.Context, write connector.Write) (connector.Committer, error) {
+	chunks := make([][][]E, write.Parallelism)
+	return &delivery[E]{
+		copier: c.copier, schema: write.Schema,
+		deliver: func(task *connector.Task, chunk []E) error {
+			chunks[task.Subtask] = append(chunks[task.Subtask], chunk)
+			return nil
+		},
+		commit: func() { *c.result = slices.Concat(slices.Concat(chunks...)...) },
+	}, nil
+}
+
+// Stream is a sink that one goroutine of the host reads while its job runs.
+type Stream[E any] struct {
+	copier Copier[E]
+	chunks chan []E
+	cancel context.CancelFunc
+	failed error // set before chunks closes
+	ended  bool
+}
+
+// NewStream returns a stream for one job.
+func NewStream[E any](copier Copier[E]) *Stream[E] {
+	return &Stream[E]{copier: copier, chunks: make(chan []E, 2)}
+}
+
+func (s *Stream[E]) String() string { return "iterator" }
+
+func (s *Stream[E]) Begin(_ context.Context, write connector.Write) (connector.Committer, error) {
+	return &delivery[E]{copier: s.copier, schema: write.Schema, commit: func() {}, deliver: func(task *connector.Task, chunk []E) error {
+		select {
+		case s.chunks <- chunk:
+			return nil
+		case <-task.Context.Done():
+			return task.Context.Err()
+		}
+	}}, nil
+}
+
+// Start runs the job that writes to s in the background. Stop must follow.
+func (s *Stream[E]) Start(ctx context.Context, run func(context.Context) error) {
+	ctx, s.cancel = context.WithCancel(ctx)
+	go func() {
+		defer close(s.chunks)
+		s.failed = run(ctx)
+	}()
+}
+
+// Next waits for more elements, and reports false when the job has ended.
+func (s *Stream[E]) Next() ([]E, bool) {
+	chunk, more := <-s.chunks
+	s.ended = !more
+	return chunk, more
+}
+
+// Err returns the job's error, once Next has reported its end.
+func (s *Stream[E]) Err() error {
+	if !s.ended {
+		return nil
+	}
+	return s.failed
+}
+
+// Stop cancels the job and waits for it to end.
+func (s *Stream[E]) Stop() {
+	s.cancel()
+	for range s.chunks {
+	}
+}

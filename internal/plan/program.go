@@ -1,0 +1,57 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"sync"
+)
+
+// Runner is the engine, as the user APIs see it.
+type Runner interface {
+	Run(ctx context.Context, sinks []*Node) error
+	// Explain takes an engine.Format.
+	Explain(sinks []*Node, format uint8) (string, error)
+}
+
+// Program is the sinks declared since the last run, and their runner. It is
+// the underlying type of engine.Env, so the APIs reach it by a conversion that
+// outside programs cannot write.
+type Program struct {
+	mu     sync.Mutex
+	runner Runner
+	sinks  []*Node
+	errs   []error
+}
+
+// NewProgram returns an empty program.
+func NewProgram(runner Runner) *Program { return &Program{runner: runner} }
+
+// Runner returns the program's runner.
+func (p *Program) Runner() Runner { return p.runner }
+
+// Add declares a sink or, if err is not nil, the failure to build one.
+func (p *Program) Add(sink *Node, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err == nil {
+		p.sinks = append(p.sinks, sink)
+		return
+	}
+	for _, known := range p.errs {
+		if errors.Is(known, err) {
+			return
+		}
+	}
+	p.errs = append(p.errs, err)
+}
+
+// Sinks returns what was declared. With take, the program starts afresh.
+func (p *Program) Sinks(take bool) ([]*Node, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	sinks, err := p.sinks, errors.Join(p.errs...)
+	if take {
+		p.sinks, p.errs = nil, nil
+	}
+	return sinks, err
+}
