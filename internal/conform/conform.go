@@ -66,6 +66,21 @@ func Match(stored, wanted vector.Schema, columns []int) (*Plan, error) {
 	return p, nil
 }
 
+// MatchSupported is Match for a file with columns that cannot be read. Each has
+// the type NULL and an error at its index, which counts only if it is needed.
+func MatchSupported(stored vector.Schema, unsupported []error, wanted vector.Schema, columns []int) (*Plan, error) {
+	p, err := Match(stored, wanted, columns)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range p.Columns {
+		if unsupported[c] != nil {
+			return nil, unsupported[c]
+		}
+	}
+	return p, nil
+}
+
 // findSources returns the index in stored of each column of wanted, or -1.
 func findSources(stored, wanted vector.Schema) ([]int, error) {
 	sources, names := make([]int, len(wanted)), wanted.Names()

@@ -1,0 +1,106 @@
+// Package avro is the format of Avro object container files.
+package avro
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/conform"
+	"github.com/millrace/millrace/vector"
+)
+
+// Codec is a compression of blocks, by the name that files give it.
+type Codec string
+
+// The codecs that can be written.
+const (
+	Uncompressed Codec = "null"
+	Deflate      Codec = "deflate"
+	Snappy       Codec = "snappy"
+	Zstandard    Codec = "zstandard"
+)
+
+// Option is a choice of [Format].
+type Option func(*format)
+
+// Compression sets the codec of written files. The default is [Snappy].
+func Compression(codec Codec) Option { return func(f *format) { f.codec = codec } }
+
+// Format reads and writes container files. A record's fields are the columns;
+// a file of any other type has the one column "value".
+func Format(options ...Option) connector.Format {
+	f := &format{codec: Snappy, leastSplit: 256 << 10}
+	for _, option := range options {
+		option(f)
+	}
+	return f
+}
+
+type format struct {
+	codec      Codec
+	leastSplit int64
+}
+
+func (*format) String() string { return "avro" }
+
+func (*format) Infer(ctx context.Context, files []connector.File) (vector.Schema, error) {
+	return conform.Infer(ctx, files, func(ctx context.Context, file connector.File) (vector.Schema, error) {
+		h, err := peekHeader(ctx, file)
+		if err != nil {
+			return nil, err
+		}
+		return h.columns, cmp.Or(h.unsupported...)
+	})
+}
+
+func (f *format) Splits(ctx context.Context, file connector.File, schema vector.Schema, scan connector.Scan) ([]connector.Split, error) {
+	const splitsPerSubtask, largestSplit = 4, 16 << 20
+	whole := split{file: file, wanted: schema, columns: scan.Columns, end: math.MaxInt64}
+	random, ok := file.(connector.RandomFile)
+	if !ok {
+		return []connector.Split{whole}, nil
+	}
+	h, err := peekHeader(ctx, file)
+	if err == nil {
+		_, err = h.match(schema, scan.Columns)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Name(), err)
+	}
+	if scan.Parallelism <= 1 || !h.hasRandomSync() {
+		return []connector.Split{whole}, nil
+	}
+	size := max(min(random.Size()/int64(splitsPerSubtask*scan.Parallelism), largestSplit), f.leastSplit)
+	var splits []connector.Split
+	for start := h.size - syncBytes; start < random.Size(); start += size {
+		s := whole
+		s.header, s.start, s.end = h, start, start+size
+		splits = append(splits, s)
+	}
+	return splits, nil
+}
+
+// Estimate scales the rows of a file's first block.
+func (*format) Estimate(ctx context.Context, file connector.File, _ vector.Schema) connector.Statistics {
+	random, ok := file.(connector.RandomFile)
+	if !ok {
+		return connector.Statistics{}
+	}
+	in, err := openInput(ctx, file, 0, nil)
+	if err != nil {
+		return connector.Statistics{}
+	}
+	defer func() { _ = in.Close() }() // a guess reports no errors
+	h, err := in.readHeader()
+	if err != nil {
+		return connector.Statistics{}
+	}
+	rows, size, err := in.readBlockStart()
+	if err != nil {
+		return connector.Statistics{}
+	}
+	return connector.Statistics{Rows: int64(float64(rows) * float64(random.Size()-h.size) / float64(size+syncBytes))}
+}
