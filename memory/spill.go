@@ -48,14 +48,9 @@ type SpillFile struct {
 type Extent struct {
 	Size       int // of the block as it was given
 	offset     int64
+	span       int64 // its room in the file
 	checksum   uint64
 	compressed bool
-}
-
-// span is the extent's room in the file. What compression saves stays a hole.
-func (e Extent) span() int64 {
-	frames := (e.Size + frameSize - 1) / frameSize
-	return int64(e.Size+frames*frameHeaderSize+diskBlockSize-1) &^ (diskBlockSize - 1)
 }
 
 // NewSpillFile returns a file that its first write creates in dir, or in the
@@ -80,18 +75,24 @@ func (f *SpillFile) open() (*os.File, error) {
 	return f.file, err
 }
 
+// reserve gives an extent room for size bytes at the end of the file.
+func (f *SpillFile) reserve(e *Extent, size int) {
+	e.span = int64(size+diskBlockSize-1) &^ (diskBlockSize - 1)
+	e.offset = f.end.Add(e.span) - e.span
+}
+
 // Write appends a block.
 func (f *SpillFile) Write(data []byte) (Extent, error) {
 	e := Extent{Size: len(data), checksum: xxh3.Hash(data)}
-	e.offset = f.end.Add(e.span()) - e.span()
 	file, err := f.open()
-	if err == nil && e.offset >= f.rawUntil.Load() {
-		e.compressed, err = writeFrames(file, data, e.offset)
+	if err == nil && f.end.Load() >= f.rawUntil.Load() {
+		e.compressed, err = f.writeFrames(file, data, &e)
 		if !e.compressed {
-			f.rawUntil.Store(e.offset + trialBackoff*min(e.span(), frameSize))
+			f.rawUntil.Store(f.end.Load() + trialBackoff*int64(min(max(e.Size, diskBlockSize), frameSize)))
 		}
 	}
 	if err == nil && !e.compressed {
+		f.reserve(&e, e.Size)
 		_, err = file.WriteAt(data, e.offset)
 	}
 	if err != nil {
@@ -102,8 +103,11 @@ func (f *SpillFile) Write(data []byte) (Extent, error) {
 
 // writeFrames writes data as frames, each a length and then its bytes, which
 // are compressed if the length is below the frame's size. It writes nothing,
-// and reports false, unless the first frame shrinks by a third.
-func writeFrames(file *os.File, data []byte, offset int64) (bool, error) {
+// and reports false, unless the first frame shrinks by a third. What later
+// frames save stays a hole. A block of one frame leaves none, because many
+// small holes make a file slow to write and to read.
+func (f *SpillFile) writeFrames(file *os.File, data []byte, e *Extent) (bool, error) {
+	var offset int64
 	scratch := frameScratch.Get().(*[]byte)
 	defer frameScratch.Put(scratch)
 	for start := 0; start < len(data); start += frameSize {
@@ -114,6 +118,11 @@ func writeFrames(file *os.File, data []byte, offset int64) (bool, error) {
 		}
 		if stored >= len(frame) {
 			stored = copy(body, frame)
+		}
+		if start == 0 {
+			frames := (len(data) + frameSize - 1) / frameSize
+			f.reserve(e, frames*frameHeaderSize+stored+len(data)-len(frame))
+			offset = e.offset
 		}
 		binary.LittleEndian.PutUint32(*scratch, uint32(stored))
 		n, err := file.WriteAt((*scratch)[:frameHeaderSize+stored], offset)
@@ -179,7 +188,7 @@ func (f *SpillFile) Release(e Extent) {
 	file := f.file
 	f.mu.Unlock()
 	if file != nil && e.Size > 0 {
-		punchHole(file, e.offset, e.span())
+		punchHole(file, e.offset, e.span)
 	}
 }
 
