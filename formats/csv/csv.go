@@ -16,9 +16,9 @@ import (
 // Format returns the CSV format. It writes a header, commas and LF, with quotes only where needed.
 func Format(options ...Option) connector.Format { return build(csvio.Options{}, options) }
 
-// TSV is [Format] with tabs between fields.
+// TSV is [Format] with tabs between fields. In a file that has none, it looks for another delimiter.
 func TSV(options ...Option) connector.Format {
-	return build(csvio.Options{Name: "tsv", Delimiter: '\t'}, options)
+	return build(csvio.Options{Tabs: true}, options)
 }
 
 // Option is a choice of [Format] or [TSV]. An invalid one is reported when the format is first used.

@@ -16,6 +16,7 @@ type plan struct {
 	*format
 	*table
 	columns   []columnPlan // those in use
+	noTotals  bool         // a record that starts with "Total" cannot be a row
 	skipEmpty bool         // a record of empty fields cannot be a row
 }
 
@@ -31,7 +32,7 @@ func (f *format) Splits(ctx context.Context, file connector.File, schema vector.
 	}
 	for _, field := range schema {
 		if field.Type.Kind.IsNested() && !hasElements(field.Type) {
-			return nil, fmt.Errorf("%s: column %s has the type %s, which %s cannot hold; read it as STRING", file.Name(), field.Name, field.Type, f.Name)
+			return nil, fmt.Errorf("%s: column %s has the type %s, which %s cannot hold; read it as STRING", file.Name(), field.Name, field.Type, f)
 		}
 	}
 	p, err := f.plan(ctx, file, schema, scan.Columns)
@@ -62,6 +63,9 @@ func (f *format) plan(ctx context.Context, file connector.File, schema vector.Sc
 	spellings, err := p.spellings(ctx, file, all, fields, known)
 	if err != nil {
 		return nil, err
+	}
+	if i := slices.Index(fields, 0); i >= 0 {
+		p.noTotals = !all[i].Type.Kind.IsView() && !all[i].Type.Kind.IsNested()
 	}
 	for _, column := range used {
 		i := column

@@ -134,6 +134,9 @@ func (f *format) observe(columns []infer.Column, fields []int, t *table, r recor
 	if r.malformed || len(r.cells) != t.width && f.BadRecords.Action != connector.KeepWithNulls {
 		return
 	}
+	if i := slices.Index(fields, 0); i >= 0 && isTotals(r.cells[0].text) && isTyped(&columns[i]) {
+		return
+	}
 	for i, field := range fields {
 		if 0 <= field && field < len(r.cells) && (r.cells[field].quoted || !f.isNull(r.cells[field].text)) {
 			columns[i].Add(r.cells[field].text)

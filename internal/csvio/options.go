@@ -15,8 +15,8 @@ import (
 
 // Options are the format's choices. Reading detects what is left at zero.
 type Options struct {
-	// Name is the format's, "csv" by default.
-	Name      string
+	// Tabs makes the format TSV, whose delimiter is a tab unless a file has none.
+	Tabs      bool
 	Delimiter rune
 	// Header insists that files have a header, and NoHeader that they have none.
 	Header, NoHeader bool
@@ -53,7 +53,6 @@ const (
 
 // Format returns the format with these options. Its methods report those that are invalid.
 func Format(options Options) connector.Format {
-	options.Name = cmp.Or(options.Name, "csv")
 	options.Quote = cmp.Or(options.Quote, '"')
 	options.ElementDelimiter = cmp.Or(options.ElementDelimiter, ";")
 	options.SampleBytes = cmp.Or(options.SampleBytes, defaultSampleBytes)
@@ -66,16 +65,31 @@ type format struct {
 	learned *learned // nil when the schema is declared
 }
 
-func (f *format) String() string { return f.Name }
+func (f *format) String() string { return f.name() }
+
+func (o *Options) name() string {
+	if o.Tabs {
+		return "tsv"
+	}
+	return "csv"
+}
+
+// usualDelimiter is the one that is written, and tried first in reading.
+func (o *Options) usualDelimiter() rune {
+	if o.Tabs {
+		return cmp.Or(o.Delimiter, '\t')
+	}
+	return cmp.Or(o.Delimiter, ',')
+}
 
 func (o *Options) validate() error {
 	var err error
 	switch {
 	case !isSeparator(o.Delimiter):
 		err = fmt.Errorf("the delimiter %q is not an ASCII character other than a line end", o.Delimiter)
-	case !isSeparator(o.Quote) || o.Quote == cmp.Or(o.Delimiter, ','):
+	case !isSeparator(o.Quote) || o.Quote == o.usualDelimiter():
 		err = fmt.Errorf("the quote %q is not an ASCII character other than a line end and the delimiter", o.Quote)
-	case !isSeparator(o.Comment) || o.Comment == o.Quote || o.Comment == cmp.Or(o.Delimiter, ','):
+	case !isSeparator(o.Comment) || o.Comment == o.Quote || o.Comment == o.usualDelimiter():
 		err = fmt.Errorf("the comment mark %q is not an ASCII character other than a line end, the quote and the delimiter", o.Comment)
 	case o.DecimalMark != 0 && o.DecimalMark != '.' && o.DecimalMark != ',':
 		err = fmt.Errorf("the decimal mark %q is neither a point nor a comma", o.DecimalMark)
@@ -88,7 +102,7 @@ func (o *Options) validate() error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("%s: %w", o.Name, err)
+	return fmt.Errorf("%s: %w", o.name(), err)
 }
 
 func isSeparator(r rune) bool { return 0 <= r && r < utf8.RuneSelf && r != '\n' && r != '\r' }

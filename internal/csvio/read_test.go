@@ -211,6 +211,14 @@ func TestBadRecordPolicies(t *testing.T) {
 	}
 }
 
+func TestARowOfTotalsIsABadRecordWhateverIsRead(t *testing.T) {
+	const text = "id,n\n1,5\n2,6\nTotal,11\n"
+	_, err := (&filestest.Job{Columns: []int{1}}).Read(source(Options{}, nil, text))
+	require.ErrorContains(t, err, `line 4: "Total,11": the record looks like a row of totals`)
+	require.Equal(t, []string{"1|5", "2|6"}, read(t, source(Options{BadRecords: connector.BadRecordPolicy{Action: connector.Skip}}, nil, text)))
+	require.Equal(t, []string{"Shell|5", "Total|6"}, read(t, source(Options{}, nil, "firm,n\nShell,5\nTotal,6\n")))
+}
+
 func TestADeclaredDialect(t *testing.T) {
 	options := Options{Delimiter: ';', Quote: '\'', Comment: '#', Nulls: []string{"n/a"}, ElementDelimiter: "|"}
 	schema := vector.Schema{

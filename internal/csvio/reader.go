@@ -161,13 +161,15 @@ func (r *reader) findRows() {
 	separators, width, at, rows := r.separators, r.width, r.next, 0
 	// A record must be longer than this to be sure of holding a value.
 	shortest := int32(width + 1)
-	if width == 1 || r.padded || r.comment != 0 {
+	if r.padded || r.comment != 0 {
 		shortest = math.MaxInt32
 	}
+	data, suspect := r.data, byte('t'*count(r.noTotals))
 	for _, end := range ends {
 		fields := width
 		first[rows], last[rows] = int32(at), end
-		if separators[at+width] == end && end-separators[at] > shortest {
+		initial := data[separators[at]+1] | 0x20
+		if separators[at+width] == end && end-separators[at] > shortest && initial != suspect && initial != ' ' {
 			rows++
 		} else {
 			for fields = 1; separators[at+fields] != end; {
@@ -189,7 +191,9 @@ func (r *reader) checkRecord(row, at, fields int) bool {
 	if (fields != r.width || r.skipEmpty) && len(r.withoutEmptyEnd(r.data[start:end+1])) == 0 {
 		return false
 	}
-	if r.padded && fields == r.width && len(bytes.Trim(r.data[r.separators[at+fields-1]+1:end], " \r\"")) > 0 {
+	if r.noTotals && isTotals(r.data[start:end]) {
+		r.faults = append(r.faults, fault{row: int32(row), err: errTotals})
+	} else if r.padded && fields == r.width && len(bytes.Trim(r.data[r.separators[at+fields-1]+1:end], " \r\"")) > 0 {
 		r.faults = append(r.faults, fault{row: int32(row), err: errors.New("the record has a value past the last column")})
 	} else if fields != r.width && fields != r.table.columns() {
 		r.faults = append(r.faults, fault{row: int32(row), err: widthError{fields, r.table.columns(), r.delimiter}})
@@ -206,7 +210,7 @@ type widthError struct {
 }
 
 func (e widthError) Error() string {
-	return fmt.Sprintf("the record has %d fields, not %d, with the delimiter %q; correct it, or see the options Delimiter, SkipLines, Comment and OnBadRecord",
+	return fmt.Sprintf("the number of fields is %d, not %d, with the delimiter %q; correct it, or see the options Delimiter, SkipLines, Comment and OnBadRecord",
 		e.fields, e.expected, e.delimiter)
 }
 
@@ -241,10 +245,10 @@ func (r *reader) rejectRow(faults []fault) (keep bool, err error) {
 	policy, reported := r.BadRecords, faults[0]
 	keep = policy.Action == connector.KeepWithNulls
 	for _, f := range faults {
-		keep = keep && (f.column == nil || f.column.Nullable)
+		keep = keep && (f.column == nil || f.column.Nullable) && !errors.Is(f.err, errTotals)
 		// A value that only inference made wrong is not a bad record.
 		_, misfit := errors.AsType[misfitError](f.err)
-		if misfit && r.learned != nil && (faults[0].column != nil || policy.Action == connector.KeepWithNulls) || errors.Is(f.err, memory.ErrBudget) {
+		if misfit && r.learned != nil && (faults[0].column != nil || keep) || errors.Is(f.err, memory.ErrBudget) {
 			policy, reported = connector.BadRecordPolicy{}, f
 			break
 		}

@@ -13,6 +13,7 @@ import (
 var (
 	errUnclosedQuote = errors.New("a quote opens and never closes; the file may be cut off, or need the option NoQuote")
 	errAfterQuote    = errors.New("text follows the closing quote; double each quote inside a quoted field, or use the option NoQuote")
+	errTotals        = errors.New("the record looks like a row of totals; remove it, or skip it with the option OnBadRecord")
 	errEncoding      = errors.New("the text is not UTF-8; name the file's encoding with the option Encoding")
 )
 
@@ -51,6 +52,11 @@ func (d dialect) records(data []byte) iter.Seq[record] {
 			}
 		}
 	}
+}
+
+func isTotals(line []byte) bool {
+	const word = "total"
+	return len(line) >= len(word) && bytes.EqualFold(line[:len(word)], []byte(word))
 }
 
 func (d dialect) isComment(line []byte) bool { return d.comment != 0 && line[0] == d.comment }

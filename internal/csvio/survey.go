@@ -46,7 +46,7 @@ func (f *format) survey(ctx context.Context, file connector.File, schema vector.
 			return nil, err
 		}
 		if kind := foreignKind(head); kind != "" {
-			return nil, fmt.Errorf("%s is not %s text: it looks like %s", file.Name(), f.Name, kind)
+			return nil, fmt.Errorf("%s is not %s text: it looks like %s", file.Name(), f, kind)
 		}
 		t := f.chooseDialect(head, whole, schema)
 		t.isUTF8 = provesUTF8(head)
@@ -111,6 +111,11 @@ func (f *format) chooseDialect(head []byte, whole bool, schema vector.Schema) *t
 		skip = len(head) - len(rest)
 	}
 	delimiters := []byte(",\t;|")
+	if f.Tabs {
+		if delimiters = []byte("\t,;|"); bytes.IndexByte(head, '\t') >= 0 {
+			delimiters = delimiters[:1]
+		}
+	}
 	line, rest, _ := bytes.Cut(head[skip:], []byte{d.newline})
 	if line = bytes.Trim(line, "\"\r"); len(line) == len("sep=;") && bytes.EqualFold(line[:4], []byte("sep=")) {
 		delimiters, skip = line[4:], len(head)-len(rest)

@@ -2,7 +2,6 @@ package csvio
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -51,7 +50,7 @@ type rowEncoder struct {
 }
 
 func newRowEncoder(o *Options, schema vector.Schema) *rowEncoder {
-	e := &rowEncoder{Options: o, delimiter: byte(cmp.Or(o.Delimiter, ',')), lineEnd: "\n"}
+	e := &rowEncoder{Options: o, delimiter: byte(o.usualDelimiter()), lineEnd: "\n"}
 	if o.CRLF {
 		e.lineEnd = "\r\n"
 	}
@@ -168,7 +167,7 @@ func (e *rowEncoder) elements(field vector.Field) convert.AppendFunc {
 				dst = append(dst, e.null...)
 			} else if dst = texts[child](dst, v.Children[child], at); bytes.Contains(dst[start:], []byte(e.ElementDelimiter)) {
 				e.err = fmt.Errorf("%s: an element of column %s holds %q, which parts elements; choose another ElementDelimiter",
-					e.Name, field.Name, e.ElementDelimiter)
+					e.name(), field.Name, e.ElementDelimiter)
 			}
 		}
 		return dst
@@ -193,7 +192,7 @@ func (e *rowEncoder) appendText(dst, text []byte, guard bool) []byte {
 	}
 	quote := byte(e.Quote)
 	if quoted && e.NoQuote {
-		e.err = fmt.Errorf("%s: the value %.80q needs quotes, which the option NoQuote forbids", e.Name, text)
+		e.err = fmt.Errorf("%s: the value %.80q needs quotes, which the option NoQuote forbids", e.name(), text)
 	}
 	if quoted {
 		dst = append(dst, quote)
