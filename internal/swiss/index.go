@@ -98,7 +98,7 @@ type Index struct {
 // large enough. If elastic memory is refused it changes nothing and returns
 // false or, when force is set, takes working memory.
 func (x *Index) Init(account *memory.Account, n int, force bool) bool {
-	count := bucketsFor(n)
+	count := 1 << bits.Len(uint(max(n-1, 0)/bucketLoad))
 	buckets := x.buckets[:0]
 	if !pages.Grow(account, &buckets, count, force) {
 		return false
@@ -107,11 +107,6 @@ func (x *Index) Init(account *memory.Account, n int, force bool) bool {
 	x.buckets, x.mask = buckets, uint64(count-1)
 	return true
 }
-
-func bucketsFor(n int) int { return 1 << bits.Len(uint(max(n-1, 0)/bucketLoad)) }
-
-// IndexBytes returns the size of an index for n ids.
-func IndexBytes(n int) int { return bucketsFor(n) * int(unsafe.Sizeof(Bucket{})) }
 
 // Free returns the index's page to the account that Init was given.
 func (x *Index) Free(account *memory.Account) { pages.Free(account, &x.buckets) }

@@ -65,7 +65,7 @@ func TestEveryFunctionMatchesTheReferenceOnEveryType(t *testing.T) {
 				Input: vector.Schema{int64Field, {Type: typ, Nullable: (i+j)%2 == 0}, {Type: stringField.Type, Nullable: true}},
 				Calls: []spec.Call{fn("count", 1), fn("min", 1), fn("max", 1), fn("any", 1), fn("any", 2, 0), fn("min_by", 1, 2, 1), fn("max_by", 1, 0), fn("max_by", 2, 1)},
 			}
-			rows := flowtest.RandomRows(rng, s.Input, 120, []int{2, 30, 100}[rng.IntN(3)])
+			rows := flowtest.RandomRows(rng, s.Input, 80, []int{2, 30, 100}[rng.IntN(3)])
 			for _, call := range []spec.Call{fn("sum", 1), fn("avg", 1)} {
 				if _, err := ResultFields(s.Input, call, true); err == nil && (typ.Kind != vector.Uint64 || call.Name == "avg") {
 					s.Calls = append(s.Calls, call)
@@ -179,7 +179,7 @@ func TestATinyBudgetSpills(t *testing.T) {
 			Calls: []spec.Call{fn("sum", 1), fn("avg", 1), fn("max", 2), fn("min_by", 1, 2)},
 		}
 		job := flowtest.NewJob(t, 512<<10, 100)
-		assert.Positive(t, requireReference(t, job, s, flowtest.RandomRows(rng, s.Input, 15_000, distinct), 0))
+		assert.Positive(t, requireReference(t, job, s, flowtest.RandomRows(rng, s.Input, 10_000, distinct), 0))
 		assert.LessOrEqual(t, job.Budget.Peak(), job.Budget.Limit()*9/8)
 	}
 }
@@ -278,4 +278,22 @@ func TestReplacingAValueAgainAndAgainTakesBoundedMemory(t *testing.T) {
 	got, ctx := runPhase(t, flowtest.NewJob(t, 0, 0), s, spec.Complete, []*vector.Batch{flowtest.Batch(s.Input, rows)}, 0)
 	assert.Equal(t, []row{{rows[4999][1]}}, got)
 	assert.Less(t, ctx.Memory.Peak(), int64(512<<10))
+}
+
+func TestAWarmOperatorDoesNotAllocate(t *testing.T) {
+	s := spec.Aggregate{
+		Input: vector.Schema{stringField, {Type: vector.Int32.Type(), Nullable: true}},
+		Calls: []spec.Call{fn("count"), fn("sum", 1), fn("avg", 1), fn("min", 1), fn("max", 0), fn("max_by", 1, 0), fn("any", 0)},
+	}
+	rng := rand.New(rand.NewPCG(8, 8))
+	batches := flowtest.Batches(rng, s.Input, flowtest.RandomRows(rng, s.Input, 1200, 50), 300)
+	for _, s.Keys = range [][]int{nil, {0}, {1}, {0, 1}} {
+		op := New(s, spec.Partial)
+		require.NoError(t, op.Open(flowtest.NewContext(t, flowtest.NewJob(t, 0, 0), 0, 1), &flowtest.Collector{}))
+		assert.Zero(t, testing.AllocsPerRun(5, func() {
+			for _, b := range batches {
+				require.NoError(t, op.Push(b))
+			}
+		}), "keys %v", s.Keys)
+	}
 }

@@ -38,6 +38,7 @@ type pick struct {
 	hidden  int // leading arguments that are state but not results
 	cells   []cell
 	order   cell
+	ranked  bool // the order is a word
 	flat    *vector.Builder
 	encoded []byte
 	ranks   []uint64
@@ -57,7 +58,7 @@ func definePick(choice choice, args vector.Schema, hidden int, keyed bool) defin
 	}
 	open := func(r *resources, at int) function {
 		f := &pick{resources: r, choice: choice, at: at, hidden: hidden, flat: vector.NewBuilder(r.account, args[0].Type)}
-		f.order = cell{heap: &r.heap, at: at + orderAt}
+		f.order, f.ranked = cell{heap: &r.heap, at: at + orderAt}, fitsWord(args[0].Type)
 		for i, arg := range args {
 			f.cells = append(f.cells, cell{heap: &r.heap, at: at + starts[i], out: vector.NewBuilder(r.account, arg.Type)})
 		}
@@ -89,16 +90,17 @@ func (f *pick) add(g groups, args columns) error {
 
 // contest returns the rows that beat the best of their group so far, and keeps the order of each.
 func (f *pick) contest(g groups, v *vector.Vector) []int32 {
-	var beats func(i int, best []uint64, first bool) bool
-	if f.choice != firstRow {
-		v = f.flat.Flatten(v, nil)
-		beats = f.judge(v, len(g.ids))
+	compares := f.choice != firstRow
+	if compares {
+		if v = f.flat.Flatten(v, nil); f.ranked {
+			orderkey.Leads(pages.Resize(f.account, &f.ranks, len(g.ids)), v)
+		}
 	}
 	winners, hasRow := pages.Resize(f.account, &f.winners, len(g.ids))[:0], len(f.cells)
 	for i, id := range g.ids {
 		valid := vector.Bitmap(g.row(id, f.at))
-		if beats != nil && !v.IsNull(i) {
-			if !beats(i, g.row(id, f.order.at), !valid.Get(0)) {
+		if compares && !v.IsNull(i) {
+			if !f.beats(v, i, g.row(id, f.order.at), !valid.Get(0)) {
 				continue
 			}
 			valid.Set(0)
@@ -111,43 +113,29 @@ func (f *pick) contest(g groups, v *vector.Vector) []int32 {
 	return winners
 }
 
-// judge returns a function that makes row i of v the best, and says so, if it is the first or beats the best.
-func (f *pick) judge(v *vector.Vector, n int) func(i int, best []uint64, first bool) bool {
-	sign, t := int(f.choice), v.Type
-	switch {
-	case t.Kind.IsView():
-		views := vector.Values[vector.View](v)
-		return func(i int, best []uint64, first bool) bool {
-			// Most rows lose by the four bytes that every view has.
-			lead := int(bits.ReverseBytes64(views[i][0])&(1<<32-1)) - int(bits.ReverseBytes64(best[0])&(1<<32-1))
-			return (first || lead*sign >= 0) && f.challenge(views[i].Bytes(v.Buffers), best, first)
+// beats makes row i of v the best, and says so, if it is the first or better than the best.
+func (f *pick) beats(v *vector.Vector, i int, best []uint64, first bool) (wins bool) {
+	switch sign := int(f.choice); {
+	case f.ranked:
+		rank := f.ranks[i] ^ uint64(sign>>63)
+		if wins = first || rank > best[0]; wins {
+			best[0] = rank
 		}
-	case t.Kind.IsNested():
-		return func(i int, best []uint64, first bool) bool {
-			f.encoded = orderkey.AppendValue(f.encoded[:0], v, i)
-			return f.challenge(f.encoded, best, first)
-		}
-	case t.Width() == 16:
-		values := vector.Values[vector.Int128](v)
-		return func(i int, best []uint64, first bool) bool {
-			held := &vector.Cast[vector.Int128](best[:2])[0]
-			wins := first || values[i].Compare(*held) == sign
-			if wins {
-				*held = values[i]
-			}
-			return wins
+	case v.Type.Kind.IsView():
+		// Most rows lose by the four bytes that every view has.
+		view := &vector.Values[vector.View](v)[i]
+		lead := int(bits.ReverseBytes64(view[0]>>32<<32)) - int(bits.ReverseBytes64(best[0]>>32<<32))
+		wins = (first || lead*sign >= 0) && f.challenge(view.Bytes(v.Buffers), best, first)
+	case v.Type.Kind.IsNested():
+		f.encoded = orderkey.AppendValue(f.encoded[:0], v, i)
+		wins = f.challenge(f.encoded, best, first)
+	default:
+		value, held := vector.Values[vector.Int128](v)[i], &vector.Cast[vector.Int128](best[:2])[0]
+		if wins = first || value.Compare(*held) == sign; wins {
+			*held = value
 		}
 	}
-	ranks := pages.Resize(f.account, &f.ranks, n)
-	orderkey.Leads(ranks, v)
-	flip := uint64(sign >> 63)
-	return func(i int, best []uint64, first bool) bool {
-		wins := first || ranks[i]^flip > best[0]
-		if wins {
-			best[0] = ranks[i] ^ flip
-		}
-		return wins
-	}
+	return wins
 }
 
 func (f *pick) challenge(value []byte, best []uint64, first bool) bool {
