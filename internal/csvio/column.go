@@ -45,7 +45,7 @@ type columnDecoder struct {
 
 func (r *reader) newColumn(p columnPlan) *columnDecoder {
 	exact := r.learned != nil
-	c := &columnDecoder{columnPlan: p, builder: vector.NewBuilder(r.account, p.Type), fast: newFastLoop(p.Type, p.spelling.Mark, exact)}
+	c := &columnDecoder{columnPlan: p, builder: vector.NewBuilder(r.account, p.Type), fast: fastLoopOf(p.Type)}
 	if !p.Type.Kind.IsNested() {
 		c.parsers = append(c.parsers, infer.NewParser(p.Type, p.spelling, exact))
 	}
@@ -107,10 +107,7 @@ func (r *reader) decode(c *columnDecoder) *vector.Vector {
 func (r *reader) findBounds(c *columnDecoder) {
 	r.bounds, r.escaped = textio.Resize(r.account, r.bounds, 2*len(r.first)), r.escaped[:0]
 	pairs, separators, data := vector.Cast[uint64](r.bounds)[:len(r.first)], r.separators[c.field:], r.data
-	for i, at := range r.first {
-		field := separators[at : at+2]
-		pairs[i] = uint64(uint32(field[0]+1)) | uint64(field[1])<<32
-	}
+	gatherBounds(pairs, separators, r.first)
 	for _, ragged := range r.ragged {
 		if int(ragged.fields) <= c.field {
 			pairs[ragged.row] = 0
@@ -138,6 +135,16 @@ func (r *reader) findBounds(c *columnDecoder) {
 				pairs[i] = pair + 1 - 1<<32
 			}
 		}
+	}
+}
+
+// gatherBounds stays a function of its own, so that its loop keeps to registers.
+//
+//go:noinline
+func gatherBounds(pairs []uint64, separators, first []int32) {
+	pairs = pairs[:len(first)]
+	for i, at := range first {
+		pairs[i] = uint64(uint32(separators[at]+1)) | uint64(separators[int(at)+1])<<32
 	}
 }
 
@@ -170,7 +177,7 @@ func (r *reader) decodeValues(c *columnDecoder) {
 	values, misses := vector.Extend[byte](c.builder, n), vector.Sequence(n)
 	if c.fast != nil {
 		r.misses = textio.Resize(r.account, r.misses, n)
-		misses = c.fast(values, r.data, vector.Cast[uint64](r.bounds), r.misses[:0])
+		misses = c.fast(notation{c.spelling.Mark, c.Type.Precision, c.Type.Scale, r.learned != nil}, values, r.data, vector.Cast[uint64](r.bounds), r.misses[:0])
 	}
 	for _, row := range misses {
 		if text := infer.Trim(r.text(row)); len(text) == 0 || c.parsers[0] == nil {

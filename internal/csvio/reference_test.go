@@ -56,7 +56,7 @@ func TestFastLoopsAgreeWithTheParser(t *testing.T) {
 			data[rng.IntN(1+rng.IntN(n+1))] = "--..,+e/:\xb1"[rng.IntN(10)]
 		}
 		got, want := vector.Cast[byte](make([]uint64, 1)), vector.Cast[byte](make([]uint64, 1))
-		if len(newFastLoop(typ, mark, exact)(got, data, []uint64{uint64(n) << 32}, nil)) > 0 {
+		if len(fastLoopOf(typ)(notation{mark, typ.Precision, typ.Scale, exact}, got, data, []uint64{uint64(n) << 32}, nil)) > 0 {
 			continue
 		}
 		taken++

@@ -75,6 +75,9 @@ func Positions(account *memory.Account, scratch []int32, set []uint64) []int32 {
 
 // CountBits returns the number of set bits.
 func CountBits(set []uint64) (count int) {
+	for ; len(set) >= 4; set = set[4:] {
+		count += bits.OnesCount64(set[0]) + bits.OnesCount64(set[1]) + bits.OnesCount64(set[2]) + bits.OnesCount64(set[3])
+	}
 	for _, word := range set {
 		count += bits.OnesCount64(word)
 	}
@@ -126,11 +129,14 @@ func BatchRows(remaining, limit int) int {
 	return (remaining + batches - 1) / batches
 }
 
+// lineBounds stays a function of its own, so that its loop keeps to registers.
+//
+//go:noinline
 func lineBounds(bounds []int32, chunk []byte, start int32, ends []int32) {
 	pairs := vector.Cast[uint64](bounds)[:len(ends)]
 	for i, newline := range ends {
 		end := newline
-		if end > 0 && chunk[end-1] == '\r' {
+		if before := uint(end) - 1; before < uint(len(chunk)) && chunk[before] == '\r' {
 			end--
 		}
 		pairs[i] = uint64(start) | uint64(end)<<32
