@@ -43,6 +43,7 @@ func TestSpilledJoinsEqualTheReference(t *testing.T) {
 func TestEveryTypeSurvivesSpilling(t *testing.T) {
 	schema := schemaOf(slices.Concat([]vector.Type{vector.ListOf(int64Type)}, flowtest.Types())...)
 	r := newRig(t, 4<<20, 0, 2).starve(32 << 10)
+	r.batchRows = 25
 	right := flowtest.RandomRows(r.rng, schema, 400, 5000)
 	s := joinOf(spec.FullOuter, schema, 1)
 	requireRows(t, reference(s, right[:20], right), r.hash(s, right[:20], right))
