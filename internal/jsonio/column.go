@@ -35,11 +35,16 @@ type column struct {
 	element *column // of a list or map
 	keys    keyIndex
 
-	lastFolded span              // the last value that came under a key spelled otherwise
-	parse      convert.ParseFunc // of the plainest spelling
-	parser     *infer.Parser
-	valid      []uint64
-	out        vector.Vector
+	// The last value that came under a key spelled otherwise. If the column is
+	// contested, replacing such a value loses a field and is a fault.
+	lastFolded span
+	foldedKey  string
+	contested  bool
+
+	parse  convert.ParseFunc // of the plainest spelling
+	parser *infer.Parser
+	valid  []uint64
+	out    vector.Vector
 }
 
 func (d *Decoder) newColumn(f vector.Field, path string) *column {

@@ -16,7 +16,7 @@ type member struct {
 	column       *column // nil if the value is skipped
 	folded       bool    // the key is not spelled as the field is
 	unknown      bool    // the key is to be reported
-	careful      bool    // folded, unknown or nested: even a plain value needs locateMember
+	careful      bool    // even a plain value needs locateMember
 	text, key    string
 }
 
@@ -96,11 +96,15 @@ func (d *Decoder) locateFields(parent *column, row, p, depth int) int {
 func (d *Decoder) locateMember(parent *column, m *member, row, p, depth int) int {
 	c := m.column
 	// A key that is spelled exactly wins over one that is not, wherever it comes.
-	shadowed := m.folded && c.kinds[row] != missing && c.spans[row] != c.lastFolded
+	repeated := c != nil && c.kinds[row] != missing
+	shadowed := repeated && m.folded && c.spans[row] != c.lastFolded
 	if c != nil && !shadowed {
+		if repeated && parent.closed && c.spans[row] == c.lastFolded && c.kinds[row] != null {
+			d.report(c.lastFolded, joinPath(parent.path, c.foldedKey), errNewField, false)
+		}
 		end := d.locate(c, row, p, depth)
 		if m.folded {
-			c.lastFolded = c.spans[row]
+			c.lastFolded, c.foldedKey = c.spans[row], m.key
 		}
 		return end
 	}
@@ -140,11 +144,16 @@ func newMember(parent *column, text, key string) *member {
 		m.masks[i/8] |= 0xFF << (i % 8 * 8)
 	}
 	if i, err := parent.Type.Fields.Find(key); err != nil {
-		m.unknown = parent.closed
+		m.unknown, m.careful = parent.closed, parent.closed
 	} else if m.column = parent.fields[i]; m.column != nil {
-		m.folded = m.column.Name != key
+		if m.folded = m.column.Name != key; m.folded && parent.closed && !m.column.contested {
+			m.column.contested = true
+			for _, other := range parent.members.byText {
+				other.careful = other.careful || other.column == m.column
+			}
+		}
+		m.careful = m.folded || m.column.contested || m.column.Type.Kind.IsNested()
 	}
-	m.careful = m.folded || m.unknown || m.column != nil && m.column.Type.Kind.IsNested()
 	return m
 }
 

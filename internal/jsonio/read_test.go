@@ -193,7 +193,7 @@ func TestWhatTheSampleMissedIsReported(t *testing.T) {
 		{"1", "1.5", "v"}, {"1", `"007"`, "v"}, {"1", "9223372036854775808", "v"}, {"0.5", "9007199254740993", "v"}, {"true", "1", "v"},
 		{"0.12345678901234567891", "0.123456789012345678912", "v"}, {`"2024-01-01"`, `"2024-01-01 10:00:00"`, "v"},
 		{`"2024-01-01 10:00:00"`, `"2024-01-01 10:00:00Z"`, "v"}, {`"2024-01-01 10:00:00"`, `"2024-01-01 10:00:00.1234567"`, "v"},
-		{"1", `1,"w":2`, "w"}, {"1", `1,"V":2`, "V"}, {"1", `1,"v":3,"V":2`, "V"}, {`[{"a":1}]`, `[{"b":1}]`, "v.b"},
+		{"1", `1,"w":2`, "w"}, {"1", `1,"V":2`, "V"}, {"1", `1} {"V":2,"v":3`, "V"}, {`[{"a":1}]`, `[{"b":1}]`, "v.b"},
 	} {
 		content := `{"v":` + c[0] + "}\n" + `{"v":` + c[1] + "}\n"
 		requireFailure(t, source(Options{SampleBytes: 1}, content), "line 2, column "+c[2], "SampleBytes")
@@ -206,7 +206,7 @@ func TestBadRecordsFollowThePolicy(t *testing.T) {
 	lines := []string{`{"id":1,"n":1}`, `{"id":2,"n":"high"}`, `{"id":3,"x":[1,}`, `{"n":4}`, `5`, `{"id":6} x`, `{"id":7}`}
 	content, schema := strings.Join(lines, "\r\n"), vector.Schema{{Name: "id", Type: bigint}, field("n", bigint)}
 	requireFailure(t, source(Options{}, content, schema...), `in.json, line 2, column n: "high": cannot read this string as INT64`)
-	requireFailure(t, source(Options{}, lines[2], schema...), `in.json, line 1, column 16:`, "expected a value, found '}'")
+	requireFailure(t, source(Options{}, lines[2], schema...), `in.json, line 1, column 16:`, "expected a value, found '}'; remove the comma")
 	requireFailure(t, source(Options{}, "[\n{\n\"id\": 1,\n\"n\": tru\n}]", schema...), "line 4, column 6")
 	for _, batchRows := range []int{1, 2, 7} {
 		for action, want := range map[connector.BadRecordAction][]string{connector.Skip: {"1|1", "7|NULL"}, connector.KeepWithNulls: {"1|1", "2|NULL", "7|NULL"}} {

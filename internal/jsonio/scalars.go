@@ -82,7 +82,7 @@ func (d *Decoder) convertStrings(c *column, spans []span, kinds []token) {
 		if at := spans[row]; kind <= null {
 			d.setNull(c, row)
 		} else if !d.isVerbatim(at, kind) {
-			views[row] = d.keep(d.appendText(d.room(maxGrowth*int(at.end-at.start)), at, kind))
+			views[row] = d.keep(d.appendText(d.room(d.textBound(at)), at, kind))
 		}
 	}
 }
@@ -169,11 +169,13 @@ func (d *Decoder) coerce(c *column, row int) {
 	if kind <= null {
 		d.setNull(c, row)
 		return
+	} else if kind >= object || to == vector.Null {
+		d.rejectValue(c, row, errOtherKind)
+		return
 	}
 	err, inferred := errOtherKind, d.config.inferred != nil
 	text, isString := d.textOf(&d.scratch, c.spans[row], kind), kind <= escapedString
 	switch {
-	case kind >= object, to == vector.Null:
 	case to == vector.Bytes:
 		if isString {
 			err = d.decodeBase64(c, row, text)

@@ -1,6 +1,7 @@
 package jsonio
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -113,7 +114,13 @@ func (s *scanner) expected(p int, what string) int {
 		return s.fail(p, errCutShort)
 	}
 	found, _ := utf8.DecodeRune(s.text[p:])
-	return s.fail(p, fmt.Errorf("invalid JSON: expected %s, found %q", what, found))
+	hint := ""
+	if s.has(p, "//") || s.has(p, "/*") || found == '#' {
+		hint = "; JSON has no comments"
+	} else if (found == ']' || found == '}') && bytes.HasSuffix(bytes.TrimSpace(s.text[:p]), []byte{','}) {
+		hint = "; remove the comma before it"
+	}
+	return s.fail(p, fmt.Errorf("invalid JSON: expected %s, found %q%s", what, found, hint))
 }
 
 func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t') }

@@ -29,8 +29,14 @@ func hex4(text []byte) (r rune) {
 	return r
 }
 
-// maxGrowth bounds how many bytes appendText writes for each that it reads.
-const maxGrowth = 3
+// textBound returns the most that appendText writes for a value.
+func (s *scanner) textBound(at span) int {
+	const windows1252Growth = 3
+	if s.isUTF8() {
+		return int(at.end - at.start)
+	}
+	return windows1252Growth * int(at.end-at.start)
+}
 
 // isVerbatim reports whether a value reads as its own bytes.
 func (s *scanner) isVerbatim(at span, kind token) bool {
