@@ -71,7 +71,7 @@ func (f *format) Splits(ctx context.Context, file connector.File, schema vector.
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Name(), err)
 	}
-	if len(l.batches) == 0 {
+	if len(l.batches) == 0 { // a stream, or a footer that reading in order confirms
 		return []connector.Split{whole}, nil
 	}
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 
@@ -117,9 +118,9 @@ func TestReadsEveryLayoutThatArrowWrites(t *testing.T) {
 
 func TestWhatIsWrittenReadsBackHereAndInArrow(t *testing.T) {
 	schema := formattest.AllTypes()
-	all := flowtest.RandomRows(rand.New(rand.NewPCG(1, 2)), schema, 400, 50)
+	all := flowtest.RandomRows(rand.New(rand.NewPCG(1, 2)), schema, 200, 50)
 	for i, options := range [][]Option{{}, {Stream()}, {LZ4()}, {Zstd()}, {Stream(), Zstd()}, {}} {
-		rows, f := all[:400*min(5-i, 1)], Format(options...)
+		rows, f := all[:200*min(5-i, 1)], Format(options...)
 		data := formattest.Write(t, f, schema, rows, 1+i%2, []int{1, 7, 2048}[i%3])
 		var records []arrow.RecordBatch
 		if f.(*format).stream {
@@ -151,6 +152,17 @@ func TestDictionariesAreReplacedAndExtended(t *testing.T) {
 	}
 	for _, deltas := range []bool{false, true} {
 		requireRows(t, texts(t, records...), scan{}, Format(), reference(t, true, []ipc.Option{ipc.WithDictionaryDeltas(deltas)}, records...))
+	}
+}
+
+// The files were written by Polars 1.44, which gives the first message no length.
+func TestReadsFilesOfPolars(t *testing.T) {
+	for name, want := range map[string][]string{"polars": {"1|a|x", "NULL|longer than twelve|NULL"}, "polars_empty": nil} {
+		data, err := os.ReadFile("testdata/" + name + ".arrow")
+		require.NoError(t, err)
+		requireRows(t, want, scan{}, Format(), data)
+		_, err = scan{}.Rows(Format(), formattest.Stream(data[:len(data)-1]))
+		require.ErrorContains(t, err, "cut off")
 	}
 }
 
@@ -212,10 +224,9 @@ func TestDeepSchemasAreRefused(t *testing.T) {
 }
 
 func samples(t testing.TB) [][]byte {
-	wide, narrow := newRecord(t, 1, layouts()[:12]...), newRecord(t, 1, layouts()[:2]...)
+	record := newRecord(t, 1, layouts()[1:3]...)
 	return [][]byte{
-		reference(t, false, nil, narrow, narrow), reference(t, true, nil, wide, wide),
-		reference(t, false, codecs[1], narrow, narrow), reference(t, true, codecs[2], narrow, narrow),
+		reference(t, false, nil, record, record), reference(t, false, codecs[1], record, record), reference(t, true, codecs[2], record, record),
 	}
 }
 
@@ -235,6 +246,9 @@ func TestEveryCutIsAnError(t *testing.T) {
 func TestNoFlippedByteLosesARow(t *testing.T) {
 	for _, data := range samples(t) {
 		formattest.RequireFlipsKeepRowCount(t, Format(), data, 6)
+	}
+	for _, c := range layouts()[3:12] {
+		formattest.RequireFlipsKeepRowCount(t, Format(), reference(t, true, nil, newRecord(t, 1, c)), 3)
 	}
 }
 

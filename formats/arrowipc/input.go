@@ -2,14 +2,11 @@ package arrowipc
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"slices"
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/formats/internal/block"
@@ -18,6 +15,7 @@ import (
 
 const (
 	magic            = "ARROW1"
+	fileStart        = magic + "\x00\x00"
 	continuation     = -1
 	maxMetadataBytes = 64 << 20
 	extentBytes      = 24
@@ -35,6 +33,7 @@ const (
 
 var (
 	errNotArrow = errors.New("not an Arrow IPC file or stream")
+	errUnframed = errors.New("the schema's message has no length")
 	errNoEnd    = errors.New("the stream has no end marker, so it may be cut off; if its writer leaves the marker out, use the option AllowMissingEnd")
 )
 
@@ -79,9 +78,10 @@ func (in *input) readInt32() (n int32, err error) {
 	return n, err
 }
 
-// readSchema reads from the start, up to the end of the first message.
+// readSchema reads from the start, up to the end of the first message. If that
+// has no length, it leaves the message's start in metadata and returns errUnframed.
 func (in *input) readSchema() (*schema, error) {
-	const maxPadding = 64
+	const maxPadding, leastMessage = 64, 32
 	first, err := in.readInt32()
 	if err != nil {
 		return nil, block.Unexpected(err)
@@ -92,6 +92,11 @@ func (in *input) readSchema() (*schema, error) {
 		}
 		if err != nil {
 			return nil, block.Unexpected(err)
+		}
+		if 0 < first && first < leastMessage {
+			in.metadata = in.account.Grow(in.metadata[:0], 4)
+			binary.LittleEndian.PutUint32(in.metadata, uint32(first))
+			return nil, errUnframed
 		}
 	}
 	m, err := in.readMessage(first)
@@ -183,102 +188,6 @@ func (in *input) checkEnd() (err error) {
 		return block.ErrCutOff
 	case !in.hasFooter && len(in.metadata) > 0:
 		return block.Corrupt("data follows the end of the stream")
-	}
-	return nil
-}
-
-// extent is where a message lies in a file.
-type extent struct{ offset, metadata, body int64 }
-
-func (e extent) size() int64 { return e.metadata + e.body }
-
-func totalSize(extents []extent) (size int64) {
-	for _, e := range extents {
-		size += e.size()
-	}
-	return size
-}
-
-func byOffset(a, b extent) int { return cmp.Compare(a.offset, b.offset) }
-
-// layout is a file's schema and, if its footer can be reached, its messages.
-type layout struct {
-	schema                *schema
-	dictionaries, batches []extent
-	firstRows             int64
-}
-
-func readLayout(ctx context.Context, file connector.File) (_ *layout, err error) {
-	in, err := openInput(ctx, file, nil)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = cmp.Or(err, in.Close()) }()
-	var head [len(magic)]byte
-	if in.random != nil && readFull(in.random, head[:], 0) == nil && string(head[:]) == magic {
-		return in.readFooter()
-	}
-	s, err := in.readSchema()
-	return &layout{schema: s}, err
-}
-
-func (in *input) readFooter() (_ *layout, err error) {
-	var tail [4 + len(magic)]byte
-	end := in.random.Size() - int64(len(tail))
-	if end < 0 {
-		return nil, block.ErrCutOff
-	}
-	if err := readFull(in.random, tail[:], end); err != nil {
-		return nil, err
-	}
-	size := int64(binary.LittleEndian.Uint32(tail[:]))
-	if string(tail[4:]) != magic || size > end {
-		return nil, block.ErrCutOff
-	}
-	if size > maxMetadataBytes {
-		return nil, fmt.Errorf("the footer has %d bytes, and the limit is 64 MiB", size)
-	}
-	footer := &flatbuffer{data: make([]byte, size)}
-	if err := readFull(in.random, footer.data, end-size); err != nil {
-		return nil, err
-	}
-	t := footer.root()
-	l := &layout{dictionaries: parseExtents(t.vector(2, extentBytes)), batches: parseExtents(t.vector(3, extentBytes))}
-	if l.schema, err = parseSchema(t.child(1)); err != nil || len(l.batches) == 0 {
-		return l, err
-	}
-	if !adjoin(slices.Concat(l.dictionaries, l.batches), end-size) {
-		return nil, block.Corrupt("the footer does not list the messages as they lie in the file")
-	}
-	first, err := in.readAt(l.batches[0], batchMessage)
-	l.firstRows = first.header.number(0, 8, 0)
-	return l, err
-}
-
-func parseExtents(items []byte) []extent {
-	extents := make([]extent, len(items)/extentBytes)
-	for i := range extents {
-		extents[i] = extent{word(items, 3*i), word(items, 3*i+1) & math.MaxUint32, word(items, 3*i+2)}
-	}
-	return extents
-}
-
-// adjoin reports whether the messages reach to end, with no overlap and no room for one that is not listed.
-func adjoin(extents []extent, end int64) bool {
-	const maxGap = 64 // padding, or the end marker
-	slices.SortFunc(extents, byOffset)
-	for _, e := range slices.Backward(extents) {
-		if gap := end - e.offset - e.size(); e.offset <= 0 || e.metadata == 0 || e.body < 0 || e.body > end || e.offset > end || gap < 0 || gap > maxGap {
-			return false
-		}
-		end = e.offset
-	}
-	return true
-}
-
-func readFull(r io.ReaderAt, dst []byte, offset int64) error {
-	if n, err := r.ReadAt(dst, offset); n < len(dst) {
-		return block.Unexpected(err)
 	}
 	return nil
 }

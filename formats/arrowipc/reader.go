@@ -69,10 +69,18 @@ type dictionary struct {
 }
 
 func (r *reader) start() (err error) {
+	if r.layout == nil {
+		if r.schema, err = r.readSchema(); errors.Is(err, errUnframed) {
+			if r.layout, err = r.readUnframed(); err == nil {
+				r.batches = r.layout.batches
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
 	if r.layout != nil {
 		r.schema, r.hasFooter = r.layout.schema, true
-	} else if r.schema, err = r.readSchema(); err != nil {
-		return err
 	}
 	if r.plan, err = r.schema.match(r.wanted, r.columns); err != nil {
 		return err

@@ -31,7 +31,7 @@ type encoder struct {
 func (f *format) NewEncoder(w io.Writer, schema vector.Schema) (connector.Encoder, error) {
 	var header bytes.Buffer
 	if !f.stream {
-		header.WriteString(magic + "\x00\x00")
+		header.WriteString(fileStart)
 	}
 	start := header.Len() + len(endMarker) // a message's prefix is as long
 	payload := ipc.GetSchemaPayload(schema.Arrow(false), arrowmemory.NewGoAllocator())

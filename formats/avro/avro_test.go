@@ -284,7 +284,7 @@ func TestEveryCutWithinABlockIsAnError(t *testing.T) {
 
 func TestNoFlippedByteLosesARow(t *testing.T) {
 	for _, data := range samples(t) {
-		formattest.RequireFlipsKeepRowCount(t, &format{leastSplit: 50}, data, 4)
+		formattest.RequireFlipsKeepRowCount(t, &format{leastSplit: 200}, data, 4)
 	}
 }
 

@@ -3,6 +3,7 @@ package rowtype
 import (
 	"database/sql"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -257,6 +258,11 @@ func TestDecimalsRoundHalfUpAndRefuseOverflow(t *testing.T) {
 			require.Equal(t, []string{want}, cells, text)
 		}
 	}
+	cells, err := encodeRows(t, money{vector.Dec{Unscaled: vector.Widen(1), Scale: math.MaxInt}}, money{vector.Dec{Scale: math.MinInt}})
+	require.NoError(t, err)
+	require.Equal(t, []string{"0.00", "0.00"}, cells)
+	_, err = encodeRows(t, money{vector.Dec{Unscaled: vector.Widen(1), Scale: -1000}})
+	require.ErrorContains(t, err, "1e1000 overflows")
 }
 
 func errorOf[T any]() error {

@@ -1,59 +1,19 @@
 package rowtype
 
 import (
-	"math"
-	"math/bits"
 	"time"
 
+	"github.com/millrace/millrace/internal/convert"
 	"github.com/millrace/millrace/vector"
 )
 
-const secondsPerDay = 24 * 60 * 60
-
-var powersOfTen = func() (powers [vector.MaxPrecision + 1]vector.Int128) {
-	powers[0].Lo = 1
-	for i := 1; i < len(powers); i++ {
-		carry, lo := bits.Mul64(powers[i-1].Lo, 10)
-		powers[i] = vector.Int128{Lo: lo, Hi: powers[i-1].Hi*10 + int64(carry)}
-	}
-	return powers
-}()
+const secondsPerDay = convert.SecondsPerDay
 
 // rescale returns the unscaled value of d in the decimal type t, rounded half away from zero.
 func rescale(d vector.Dec, t vector.Type) (n vector.Int128, fits bool) {
-	const maxStep = 19 // the largest power of ten in a uint64
-	if n = d.Unscaled; n.Hi < 0 {
-		n = n.Neg()
-	}
-	hi, lo := uint64(n.Hi), n.Lo
-	shift := int(t.Scale) - max(d.Scale, math.MinInt32)
-	for shift > 0 && hi|lo != 0 {
-		step := min(shift, maxStep)
-		var carry uint64
-		over, upper := bits.Mul64(hi, powersOfTen[step].Lo)
-		carry, lo = bits.Mul64(lo, powersOfTen[step].Lo)
-		if hi, carry = bits.Add64(upper, carry, 0); over|carry != 0 {
-			return n, false
-		}
-		shift -= step
-	}
-	var roundUp int64
-	for shift < 0 && hi|lo != 0 {
-		step := min(-shift, maxStep)
-		divisor := powersOfTen[step].Lo
-		var rest uint64
-		lo, rest = bits.Div64(hi%divisor, lo, divisor)
-		hi /= divisor
-		if shift += step; shift == 0 && rest >= divisor/2 {
-			roundUp = 1
-		}
-	}
-	n = vector.Int128{Lo: lo, Hi: int64(hi)}.Add(vector.Widen(roundUp))
-	fits = n.Hi >= 0 && n.Compare(powersOfTen[t.Precision]) < 0
-	if d.Unscaled.Hi < 0 {
-		n = n.Neg()
-	}
-	return n, fits
+	const beyond = 2*vector.MaxPrecision + 2 // any further shift overflows, or gives zero, just the same
+	n, fits = convert.Rescale(d.Unscaled, int(t.Scale)-min(max(d.Scale, -beyond), beyond))
+	return n, fits && convert.Fits(n, int(t.Precision))
 }
 
 // storeTime returns what a column of type t stores for a time, cut to its precision.
@@ -64,22 +24,22 @@ func storeTime(at *time.Time, t *vector.Type) (n int64, fits bool) {
 		seconds += int64(offset)
 	}
 	if t.Kind == vector.Date || t.Kind == vector.Time {
-		days, rest := floorDivide(seconds, secondsPerDay)
+		days, rest := convert.FloorDiv(seconds, secondsPerDay)
 		if t.Kind == vector.Date {
 			return days, days == int64(int32(days))
 		}
 		return rest*1e9 + int64(nanos), true
 	}
 	if t.Precision < 9 {
-		nanos -= nanos % uint32(powersOfTen[9-t.Precision].Lo)
+		nanos -= nanos % uint32(convert.Pow10Int64(9-int(t.Precision)))
 	}
 	var back int64
 	if t.Precision <= 6 {
 		n = seconds*1e6 + int64(nanos/1e3)
-		back, _ = floorDivide(n, 1e6)
+		back, _ = convert.FloorDiv(n, 1e6)
 	} else {
 		n = seconds*1e9 + int64(nanos)
-		back, _ = floorDivide(n, 1e9)
+		back, _ = convert.FloorDiv(n, 1e9)
 	}
 	return n, back == seconds
 }
@@ -93,12 +53,4 @@ func loadTime(n int64, t *vector.Type) time.Time {
 		return time.UnixMicro(n).UTC()
 	}
 	return time.Unix(0, n).UTC()
-}
-
-func floorDivide(n, divisor int64) (quotient, rest int64) {
-	quotient, rest = n/divisor, n%divisor
-	if rest < 0 {
-		return quotient - 1, rest + divisor
-	}
-	return quotient, rest
 }

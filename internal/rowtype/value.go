@@ -7,6 +7,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/millrace/millrace/internal/convert"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -172,7 +173,7 @@ func (c *codec) assignScalar(p unsafe.Pointer, v vector.Value) bool {
 }
 
 func assignNumber(dst reflect.Value, v vector.Value) bool {
-	number := new(big.Rat).SetFrac(v.Int.Big(), powersOfTen[v.Type.Scale].Big())
+	number := new(big.Rat).SetFrac(v.Int.Big(), convert.Pow10(int(v.Type.Scale)).Big())
 	if v.Type.Kind.IsFloat() && number.SetFloat64(v.Float) == nil {
 		return false
 	}

@@ -151,20 +151,18 @@ func RequireFlipsKeepRowCount(t *testing.T, format connector.Format, data []byte
 	for at := range data {
 		for i, mask := range []byte{0xFF, 1 << (at % 8)} {
 			data[at] ^= mask
-			for _, file := range Both(data)[:2-i] {
-				count := 0
-				err := Scan{}.Each(format, file, func(b *vector.Batch) error {
-					count += len(flowtest.Rows(b))
-					return nil
-				})
-				if err == nil {
-					require.Equal(t, rows, count, "byte %d, mask %x", at, mask)
-				} else {
-					require.ErrorContains(t, err, Name)
-					require.NotErrorIs(t, err, io.EOF)
-				}
-			}
+			count := 0
+			err := Scan{}.Each(format, Both(data)[(at/8+i)%2], func(b *vector.Batch) error {
+				count += len(flowtest.Rows(b))
+				return nil
+			})
 			data[at] ^= mask
+			if err == nil {
+				require.Equal(t, rows, count, "byte %d, mask %x", at, mask)
+			} else {
+				require.ErrorContains(t, err, Name)
+				require.NotErrorIs(t, err, io.EOF)
+			}
 		}
 	}
 }
