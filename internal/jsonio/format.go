@@ -104,7 +104,7 @@ func (f *format) Splits(ctx context.Context, file connector.File, schema vector.
 	dates := f.dates
 	if f.inferred == nil && hasDates(schema) {
 		var s sampler
-		s.add(head, multiline, len(head))
+		_ = s.add(head, multiline, len(head)) // faults are for the reader
 		dates = s.root.dateOrders(f.dateOrder())
 	}
 	return textio.Splits(ctx, file, scan, f.cutting(multiline), func(task *connector.Task, chunks *textio.Chunks) connector.Reader {
@@ -131,7 +131,7 @@ func (f *format) Estimate(ctx context.Context, file connector.File, _ vector.Sch
 		return textio.EstimateLines(ctx, file)
 	}
 	var s sampler
-	s.add(head, multiline, len(head))
+	_ = s.add(head, multiline, len(head)) // faults are for the reader
 	if len(head) < headBytes {
 		return connector.Statistics{Rows: int64(s.count)}
 	} else if random, ok := file.(connector.RandomFile); ok {

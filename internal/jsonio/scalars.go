@@ -180,7 +180,7 @@ func (d *Decoder) coerce(c *column, row int) {
 		if isString {
 			err = d.decodeBase64(c, row, text)
 		}
-	case inferred && isString && to <= vector.Decimal && !(to.IsFloat() && isFloatWord(text)):
+	case inferred && isString && to <= vector.Decimal && (!to.IsFloat() || !isFloatWord(text)):
 	case !inferred && kind == fraction && (to.IsSigned() || to.IsUnsigned()):
 		if text, err = truncate(d.scratch[:0], text); err == nil {
 			d.scratch, err = text, c.parse(c.out.Data, row, text)
