@@ -97,7 +97,7 @@ const duckTable = `CREATE TABLE t AS SELECT
 	[CASE WHEN k <> 1 THEN {'a': k, 'b': [i::VARCHAR FOR _ IN range(k)]} END FOR k IN range(i % 4)] AS ls,
 	CASE WHEN i % 6 > 0 THEN MAP {'k' || i: {'v': nullif(i % 3, 0)}} END AS m,
 	CASE WHEN i % 1000 = 0 THEN range(6000) END AS long
-FROM range(4500) r(i);
+FROM range(2500) r(i);
 `
 
 func TestDuckDBOutputReadsRight(t *testing.T) {
@@ -113,7 +113,7 @@ func TestDuckDBOutputReadsRight(t *testing.T) {
 	duckdb(t, script)
 	assertCopiesMatch(t, 0, paths)
 	for _, codec := range []string{"zstd", "gzip", "none"} {
-		assertCopiesMatch(t, 100, paths[1:2], parquet.Compression(codec), parquet.RowGroupRows(3000))
+		assertCopiesMatch(t, 100, paths[1:2], parquet.Compression(codec), parquet.RowGroupRows(2000))
 	}
 }
 

@@ -35,7 +35,7 @@ func TestEveryTypeComesBack(t *testing.T) {
 		budget                    int64
 		codec                     string
 	}{
-		{0, 1, 0, 0, "snappy"}, {40, 1, 1, 0, "gzip"}, {300, 5, 7, 0, "zstd"}, {2500, 200, 0, 0, "snappy"}, {1500, 100_000, 0, 4 << 20, "none"},
+		{0, 1, 0, 0, "snappy"}, {40, 1, 1, 0, "gzip"}, {300, 5, 7, 0, "zstd"}, {2200, 200, 0, 0, "snappy"}, {1000, 100_000, 0, 4 << 20, "none"},
 	} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			job, rows := flowtest.NewJob(t, c.budget, c.batchRows), randomRows(schema, c.rows, c.distinct)

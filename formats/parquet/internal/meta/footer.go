@@ -106,7 +106,7 @@ func ReadFooter(r io.ReaderAt, size int64) (*Footer, error) {
 
 func (ft *Footer) decode(d *decoder) error {
 	var root *element
-	var rows int64
+	rows, listed := int64(-1), false
 	var hints []string
 	var orders []int
 	for f := (field{}); d.next(&f); {
@@ -116,6 +116,7 @@ func (ft *Footer) decode(d *decoder) error {
 		case 3:
 			rows = d.int(f)
 		case 4:
+			listed = f.wire == wireList
 			d.structs(f, func() { ft.Groups = append(ft.Groups, decodeRowGroup(d)) })
 		case 5:
 			d.structs(f, func() {
@@ -131,6 +132,9 @@ func (ft *Footer) decode(d *decoder) error {
 	}
 	if root == nil || len(root.children) == 0 {
 		d.fail(errors.New("the file has no columns"))
+	}
+	if rows < 0 || !listed {
+		d.fail(errMalformed)
 	}
 	if d.err != nil {
 		return d.err

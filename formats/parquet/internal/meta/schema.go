@@ -44,14 +44,6 @@ type Node struct {
 	Ordered    bool // the order of statistics is that of Type
 }
 
-// FirstLeaf returns the first leaf at or below n.
-func (n *Node) FirstLeaf() *Node {
-	for len(n.Children) > 0 {
-		n = n.Children[0]
-	}
-	return n
-}
-
 // Label names a leaf in errors.
 func (n *Node) Label() string { return strings.Join(n.Path, ".") }
 

@@ -104,12 +104,12 @@ func (l *nestedLeaf) read(n int) error {
 // take uses the next count entries of the page.
 func (l *nestedLeaf) take(count int) error {
 	account := l.pager.account
-	// Runs let a small file describe a row of any size.
+	// Runs let a small file describe a row of any size. Pages grow by doubling.
 	if entries := l.repLevels.Len(); entries > 16*levelStep || l.entryBytes > levelStep {
 		if entries+count > math.MaxInt32 {
 			return errors.New("a row has more than 2^31 values")
 		}
-		if err := account.Require(levelBytes*entries + count*l.entryBytes); err != nil {
+		if err := account.Require(2*l.builder.Size() + levelBytes*entries + count*l.entryBytes); err != nil {
 			return err
 		}
 	}
