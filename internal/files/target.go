@@ -43,7 +43,7 @@ func hiddenBeside(path string) string {
 func follow(path string) (string, error) {
 	const maxLinks = 40
 	for range maxLinks {
-		folder, base := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+		folder, base := filepath.Split(strings.TrimRight(filepath.FromSlash(path), string(filepath.Separator)))
 		if resolved, err := filepath.EvalSymlinks(folder); err == nil {
 			folder = resolved
 		}

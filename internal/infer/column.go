@@ -190,7 +190,7 @@ func (c *Column) Type(s Spelling) vector.Type {
 		return n.commonType(c.words > 0)
 	case c.times.count == c.values && c.times.digits <= 9:
 		return vector.Time.Type()
-	case c.dates.count == c.values && !(c.proved[DayFirst] && c.proved[MonthFirst]):
+	case c.dates.count == c.values && (!c.proved[DayFirst] || !c.proved[MonthFirst]):
 		return c.dates.commonType()
 	}
 	return vector.String.Type()
