@@ -2,6 +2,7 @@ package arrowipc
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"math"
 
@@ -243,7 +244,7 @@ func (b *batch) decompress(src []byte) ([]byte, error) {
 		return nil, block.Corrupt("lz4: %v", err)
 	}
 	// Reading to the end checks the frame's checksum, if it has one.
-	if n, err := b.lz4.Read(make([]byte, 1)); n > 0 || err != io.EOF {
+	if n, err := b.lz4.Read(make([]byte, 1)); n > 0 || !errors.Is(err, io.EOF) {
 		return nil, block.Corrupt("an lz4 frame does not end as it should")
 	}
 	return dst, nil

@@ -72,7 +72,7 @@ func openInput(ctx context.Context, file connector.File, account *memory.Account
 
 // readInt32 returns io.EOF only if no byte is left.
 func (in *input) readInt32() (n int32, err error) {
-	if err = binary.Read(in.r, binary.LittleEndian, &n); err != io.EOF {
+	if err = binary.Read(in.r, binary.LittleEndian, &n); !errors.Is(err, io.EOF) {
 		err = block.Unexpected(err)
 	}
 	return n, err
@@ -115,7 +115,7 @@ func (in *input) readSchema() (*schema, error) {
 func (in *input) next() (message, error) {
 	first, err := in.readInt32()
 	switch {
-	case err == io.EOF && !in.hasFooter:
+	case errors.Is(err, io.EOF) && !in.hasFooter:
 		return message{}, errNoEnd
 	case err != nil:
 		return message{}, block.Unexpected(err)

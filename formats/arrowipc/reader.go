@@ -131,7 +131,7 @@ func emptyNode(f *field) *node {
 
 func (r *reader) Read() (*vector.Batch, error) {
 	b, err := r.read()
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s: %w", r.file.Name(), err)
 	}
 	return b, err

@@ -63,7 +63,7 @@ func (w window) load(n *node, from, to int) (_ *array.Data, err error) {
 		buffers = append(buffers, arrowmemory.NewBufferBytes(values))
 	}
 	data := array.NewData(n.Type, to-from, buffers, p.nested, nulls, from-p.from)
-	if n.field.values != nil {
+	if n.values != nil {
 		data.SetDictionary(w.dictionaries[n.dictionaryID].values)
 	}
 	return data, nil

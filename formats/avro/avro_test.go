@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -147,12 +148,12 @@ func rewrite(t *testing.T, data []byte) []byte {
 	require.NoError(t, err)
 	for {
 		var record any
-		if err := r.Decode(&record); err == io.EOF {
+		err := r.Decode(&record)
+		if errors.Is(err, io.EOF) {
 			require.NoError(t, w.Close())
 			return out.Bytes()
-		} else {
-			require.NoError(t, err)
 		}
+		require.NoError(t, err)
 		require.NoError(t, w.Encode(record))
 	}
 }

@@ -184,7 +184,7 @@ func (in *input) skipSync(h *header, end int64) error {
 	for in.offset < end {
 		ahead, err := in.r.Peek(in.r.Size())
 		if err != nil && err != io.EOF {
-			return err
+			return block.Unexpected(err)
 		}
 		at, skip := bytes.Index(ahead, h.sync[:]), len(ahead)-syncBytes+1
 		if at >= 0 {

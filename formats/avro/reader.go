@@ -52,7 +52,7 @@ type reader struct {
 func (r *reader) prepare() (err error) {
 	if r.header == nil {
 		r.header, err = r.readHeader()
-	} else if err = r.skipSync(r.header, r.end); err == io.EOF {
+	} else if err = r.skipSync(r.header, r.end); errors.Is(err, io.EOF) {
 		r.ended, err = true, nil
 	}
 	if err != nil {
@@ -126,7 +126,7 @@ func (r *reader) nextBlock() error {
 		return nil
 	}
 	rows, data, err := r.readBlock(r.header)
-	if r.ended = err == io.EOF; r.ended {
+	if r.ended = errors.Is(err, io.EOF); r.ended {
 		return nil
 	}
 	if err == nil {
