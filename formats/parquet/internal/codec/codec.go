@@ -51,7 +51,7 @@ var (
 
 // Check fails if the codec cannot be read, or cannot make size bytes of stored ones.
 func (c Codec) Check(stored, size int) error {
-	ratio := 0
+	var ratio int
 	switch c {
 	case None:
 		ratio = 1

@@ -38,7 +38,8 @@ func decodeElement(dst, src []byte, d int) (written, read int) {
 	var head [5]byte
 	copy(head[:], src)
 	tag, next := int(head[0]), int(binary.LittleEndian.Uint32(head[1:]))
-	length, offset := tag>>2+1, 0
+	length := tag>>2 + 1
+	var offset int
 	switch tag & 3 {
 	case 0:
 		if read = 1; length > 60 {
