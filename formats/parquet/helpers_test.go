@@ -47,7 +47,6 @@ type query struct {
 	schema  vector.Schema
 	columns []int
 	ranges  func() []connector.Range
-	options []parquet.Option
 }
 
 func newTask(t testing.TB, job *flow.Job) *connector.Task {
@@ -64,7 +63,7 @@ func infer(t testing.TB, file connector.File) vector.Schema {
 }
 
 func (q query) each(t testing.TB, file connector.File, visit func(*vector.Batch) error) (err error) {
-	format := parquet.Format(q.options...)
+	format := parquet.Format()
 	if q.job == nil {
 		q.job = flowtest.NewJob(t, 0, 0)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/millrace/millrace/formats/parquet/internal/meta"
 	"github.com/millrace/millrace/formats/parquet/internal/read"
 	"github.com/millrace/millrace/formats/parquet/internal/write"
+	"github.com/millrace/millrace/internal/conform"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -27,7 +28,7 @@ const (
 
 var codecs = map[string]codec.Codec{"snappy": codec.Snappy, "zstd": codec.Zstd, "gzip": codec.Gzip, "none": codec.None}
 
-// Option changes how files are read or written. An invalid one fails the format's first use.
+// Option changes how files are written. An invalid one fails the format's first use.
 type Option func(*format)
 
 // Compression sets the codec of written pages: "snappy" (the default), "zstd", "gzip" or "none".
@@ -50,13 +51,9 @@ func RowGroupRows(rows int) Option {
 	}
 }
 
-// MissingAsNull reads NULLs for a nullable column that a file lacks, which is otherwise an error.
-func MissingAsNull() Option { return func(f *format) { f.missingAsNull = true } }
-
 type format struct {
-	writing       write.Options
-	missingAsNull bool
-	err           error
+	writing write.Options
+	err     error
 }
 
 // Format returns the Parquet format. It is also a [connector.FormatEstimator].
@@ -70,24 +67,25 @@ func Format(options ...Option) connector.Format {
 
 func (*format) String() string { return "parquet" }
 
-// Infer returns the schema of the first file. With several files every column
-// is nullable, because one file's promise does not bind the others.
+// Infer returns the columns of all the files.
 func (f *format) Infer(ctx context.Context, files []connector.File) (vector.Schema, error) {
 	if f.err != nil {
 		return nil, f.err
 	}
-	footer, err := readFooter(ctx, files[0])
+	return conform.Infer(ctx, files, schemaOf)
+}
+
+func schemaOf(ctx context.Context, file connector.File) (vector.Schema, error) {
+	footer, err := readFooter(ctx, file)
 	if err != nil {
-		return nil, inFile(files[0], err)
+		return nil, err
 	}
-	schema := footer.Fields()
-	for i, column := range footer.Columns {
+	for _, column := range footer.Columns {
 		if column.Unsupported != nil {
-			return nil, inFile(files[0], fmt.Errorf("%w; declare a schema without column %s", column.Unsupported, column.Name))
+			return nil, fmt.Errorf("%w; declare a schema without column %s", column.Unsupported, column.Name)
 		}
-		schema[i].Nullable = schema[i].Nullable || len(files) > 1
 	}
-	return schema, nil
+	return footer.Fields(), nil
 }
 
 // Splits returns a split per row group. A stream is one split, since it can be read only once.
@@ -95,15 +93,14 @@ func (f *format) Splits(ctx context.Context, file connector.File, schema vector.
 	if f.err != nil {
 		return nil, f.err
 	}
-	request := read.Request{Schema: schema, Scan: scan, MissingAsNull: f.missingAsNull}
 	if _, random := file.(connector.RandomFile); !random {
-		return []connector.Split{&split{file: file, request: request}}, nil
+		return []connector.Split{&split{file: file, schema: schema, scan: scan}}, nil
 	}
 	footer, err := readFooter(ctx, file)
 	if err != nil {
 		return nil, inFile(file, err)
 	}
-	plan, err := read.NewPlan(footer, request)
+	plan, err := read.NewPlan(footer, schema, scan)
 	if err != nil {
 		return nil, inFile(file, err)
 	}

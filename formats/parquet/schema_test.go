@@ -29,7 +29,6 @@ func TestColumnsAreMatchedByNameAndCast(t *testing.T) {
 		valueOf(record, []any{1, "2.5", nil, []any{[]any{7, "x"}, nil}}).Items,
 		valueOf(record, []any{2, nil, nil, []any{[]any{8, nil}}}).Items,
 	})
-	missing := []parquet.Option{parquet.MissingAsNull()}
 	for _, c := range []struct {
 		query
 		want    []string
@@ -38,17 +37,17 @@ func TestColumnsAreMatchedByNameAndCast(t *testing.T) {
 		{query: query{schema: vector.Schema{field("price", vector.Float64), required(field("order_id", vector.Int64))}}, want: []string{"2.5|1", "NULL|2"}},
 		{query: query{schema: vector.Schema{nested("items", field("B", vector.Bytes), required(field("a", vector.Int64)))}}, want: []string{"[(x, 7), NULL]", "[(NULL, 8)]"}},
 		{query: query{schema: vector.Schema{nested("items", field("b", vector.String))}}, want: []string{"[(x), NULL]", "[(NULL)]"}},
-		{query: query{schema: vector.Schema{field("nothing", vector.Date), field("new", vector.String)}, options: missing}, want: []string{"NULL|NULL", "NULL|NULL"}},
+		{query: query{schema: vector.Schema{field("nothing", vector.Date), field("new", vector.String)}}, want: []string{"NULL|NULL", "NULL|NULL"}},
 		{query: query{schema: vector.Schema{field("new", vector.String), stored[0]}, columns: []int{1}}, want: []string{"1", "2"}},
 		{query: query{columns: []int{}}, want: []string{"", ""}},
-		{query: query{schema: vector.Schema{field("new", vector.String)}}, failure: "MissingAsNull"},
-		{query: query{schema: vector.Schema{required(field("new", vector.String))}, options: missing}, failure: `no field "new"`},
+		{query: query{schema: vector.Schema{field("new", vector.String)}}, failure: "none of the columns new"},
+		{query: query{schema: vector.Schema{stored[0], required(field("new", vector.String))}}, failure: `no column "new"`},
 		{query: query{schema: vector.Schema{nested("items", field("c", vector.String))}}, failure: `column items: no field "c"`},
 		{query: query{schema: vector.Schema{required(stored[1])}}, failure: "test.parquet, row group 0, column price: the file has a NULL"},
 		{query: query{schema: vector.Schema{required(field("nothing", vector.Int32))}}, failure: "nothing is NOT NULL"},
 		{query: query{schema: vector.Schema{nested("items", required(field("b", vector.String)))}}, failure: "b is NOT NULL"},
-		{query: query{schema: vector.Schema{field("price", vector.Date)}}, failure: "column price"},
-		{query: query{schema: vector.Schema{field("items", vector.Int32)}}, failure: "in the file and INT32 in the schema"},
+		{query: query{schema: vector.Schema{field("price", vector.Date)}}, failure: `row group 0, column "price"`},
+		{query: query{schema: vector.Schema{field("items", vector.Int32)}}, failure: `test.parquet: column "items"`},
 	} {
 		if c.failure == "" {
 			assert.Equal(t, c.want, c.texts(t, file), c.schema.String())
@@ -59,9 +58,9 @@ func TestColumnsAreMatchedByNameAndCast(t *testing.T) {
 	}
 }
 
-func TestColumnsOfSeveralFilesAreNullable(t *testing.T) {
+func TestTheSchemaOfSeveralFilesHoldsThemAll(t *testing.T) {
 	file := write(t, vector.Schema{{Name: "x", Type: vector.Int32.Type()}}, nil)
-	schema, err := parquet.Format().Infer(t.Context(), []connector.File{file, file})
+	schema, err := parquet.Format().Infer(t.Context(), []connector.File{file, write(t, columnX(vector.Int64.Type()), nil)})
 	require.NoError(t, err)
-	assert.Equal(t, columnX(vector.Int32.Type()), schema)
+	assert.Equal(t, columnX(vector.Int64.Type()), schema)
 }

@@ -15,12 +15,13 @@ import (
 	"github.com/millrace/millrace/vector"
 )
 
-// split is one row group of a plan or, for a stream, all that a request will find.
+// split is one row group of a plan or all those of a stream, which has no plan until it opens.
 type split struct {
-	file    connector.File
-	plan    *read.Plan
-	group   int
-	request read.Request
+	file   connector.File
+	plan   *read.Plan
+	group  int
+	schema vector.Schema
+	scan   connector.Scan
 }
 
 func (s *split) Open(task *connector.Task) (connector.Reader, error) {
@@ -40,7 +41,7 @@ func (s *split) Open(task *connector.Task) (connector.Reader, error) {
 	var plan *read.Plan
 	footer, err := meta.ReadFooter(in, size)
 	if err == nil {
-		plan, err = read.NewPlan(footer, s.request)
+		plan, err = read.NewPlan(footer, s.schema, s.scan)
 	}
 	if err != nil {
 		return nil, inFile(s.file, errors.Join(err, in.Close()))

@@ -23,6 +23,9 @@ func (c *flatColumn) prepare(rows, _ int) (available, rowBytes int, err error) {
 func (c *flatColumn) read(n int) (*vector.Vector, error) {
 	account := c.pager.account
 	c.left -= n
+	if c.leaf.Type.Kind == vector.Null {
+		return c.allNull(n), nil
+	}
 	if c.leaf.Def == 0 || c.defs.SkipRun(n, 1) {
 		return c.values.next(n)
 	}

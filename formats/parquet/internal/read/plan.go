@@ -6,87 +6,56 @@ import (
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/formats/parquet/internal/meta"
-	"github.com/millrace/millrace/internal/scalar"
+	"github.com/millrace/millrace/internal/conform"
 	"github.com/millrace/millrace/vector"
 )
 
-// Request says what to read of each file.
-type Request struct {
-	Schema        vector.Schema
-	Scan          connector.Scan
-	MissingAsNull bool
-}
-
-// Plan is a request matched to one file. It is safe for concurrent use.
+// Plan is a scan matched to one file. It is safe for concurrent use.
 type Plan struct {
-	Request
 	footer  *meta.Footer
-	stored  vector.Schema
-	outputs []output
+	schema  vector.Schema
+	ranges  func() []connector.Range
+	conform *conform.Plan
+	inputs  []planned // one for each of conform.Columns
 }
 
-// output is a column of the batches.
-type output struct {
-	field  vector.Field
-	node   *meta.Node   // nil if every row is NULL
-	cast   *scalar.Expr // nil if the node has the field's type
-	strict bool         // the file may hold a NULL where the field may not
+// planned is a column of the file that is decoded.
+type planned struct {
+	node *meta.Node
+	// strict is the schema's field, if it forbids a NULL that the file allows.
+	strict *vector.Field
 }
 
 // NewPlan matches the columns in use to the file's.
-func NewPlan(footer *meta.Footer, request Request) (*Plan, error) {
-	p := &Plan{Request: request, footer: footer, stored: footer.Fields()}
-	for _, column := range request.Scan.Columns {
-		out, err := p.match(column)
-		if err != nil {
-			return nil, fmt.Errorf("column %s: %w", request.Schema[column].Name, err)
-		}
-		p.outputs = append(p.outputs, out)
-	}
-	return p, nil
-}
-
-// find returns the file's column for a field of the schema. Where both have the
-// same names it goes by position, so that a repeated name is no obstacle.
-func (p *Plan) find(column int) (*meta.Node, error) {
-	if slices.EqualFunc(p.Schema, p.stored, func(f, g vector.Field) bool { return f.Name == g.Name }) {
-		return p.footer.Columns[column], nil
-	}
-	i, err := p.stored.Find(p.Schema[column].Name)
+func NewPlan(footer *meta.Footer, schema vector.Schema, scan connector.Scan) (*Plan, error) {
+	stored := footer.Fields()
+	names, err := conform.Match(stored, schema, nil)
 	if err != nil {
 		return nil, err
 	}
-	return p.footer.Columns[i], nil
-}
-
-func (p *Plan) match(column int) (output, error) {
-	f := p.Schema[column]
-	out := output{field: f}
-	node, err := p.find(column)
-	if err != nil {
-		absent := !slices.ContainsFunc(p.stored, func(g vector.Field) bool {
-			_, err := vector.Schema{g}.Find(f.Name)
-			return err == nil
-		})
-		if absent && f.Nullable && !p.MissingAsNull {
-			err = fmt.Errorf("%w; to read it as NULL, use the option MissingAsNull", err)
-		} else if absent && f.Nullable {
-			err = nil
+	inputs := make([]planned, len(stored))
+	for _, column := range scan.Columns {
+		f, source := &schema[column], names.Sources[column]
+		if source < 0 {
+			continue
 		}
-		return out, err
+		node, err := align(footer.Columns[source], f.Type)
+		if err != nil {
+			return nil, fmt.Errorf("column %s: %w", f.Name, err)
+		}
+		stored[source], inputs[source] = node.Field, planned{node: node}
+		if stricter(*f, node.Field) {
+			inputs[source].strict = f
+		}
 	}
-	if node.Type.Kind == vector.Null {
-		out.strict = !f.Nullable
-		return out, nil
+	p := &Plan{footer: footer, schema: schema, ranges: scan.Ranges}
+	if p.conform, err = conform.Match(stored, schema, scan.Columns); err != nil {
+		return nil, err
 	}
-	if out.node, err = align(node, f.Type); err != nil {
-		return out, err
+	for _, source := range p.conform.Columns {
+		p.inputs = append(p.inputs, inputs[source])
 	}
-	out.strict = stricter(f, out.node.Field)
-	if !out.node.Type.Equal(f.Type) {
-		out.cast, err = bindCast(out.node.Field, f.Type)
-	}
-	return out, err
+	return p, nil
 }
 
 // align returns a node that is as near to type t as decoding alone can bring

@@ -12,12 +12,12 @@ import (
 // Skips reports whether no row of a row group can matter, by what the scan knows now.
 func (p *Plan) Skips(group int) bool {
 	stored := &p.footer.Groups[group]
-	if stored.Rows == 0 || p.Scan.Ranges == nil {
+	if stored.Rows == 0 || p.ranges == nil {
 		return stored.Rows == 0
 	}
-	return slices.ContainsFunc(p.Scan.Ranges(), func(r connector.Range) bool {
-		node, err := p.find(r.Column)
-		return err == nil && excludes(stored, node, p.Schema[r.Column].Type, r)
+	return slices.ContainsFunc(p.ranges(), func(r connector.Range) bool {
+		source := p.conform.Sources[r.Column]
+		return source < 0 || excludes(stored, p.footer.Columns[source], p.schema[r.Column].Type, r)
 	})
 }
 

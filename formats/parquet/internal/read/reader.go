@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/conform"
 	"github.com/millrace/millrace/memory"
 	"github.com/millrace/millrace/vector"
 )
@@ -27,11 +28,11 @@ type Reader struct {
 	next, end int
 
 	// Of the open row group.
-	account *memory.Account
-	left    int64
-	columns []column
-	casts   []castFunc // nil where the types agree
-	batch   vector.Batch
+	account   *memory.Account
+	left      int64
+	columns   []column
+	converter *conform.Converter
+	batch     vector.Batch
 }
 
 // NewReader returns a reader of the row groups from first up to end that the plan does not skip.
@@ -42,25 +43,21 @@ func NewReader(task *connector.Task, plan *Plan, file io.ReaderAt, first, end in
 // Release frees the reader's pages.
 func (r *Reader) Release() {
 	r.account.Close()
-	r.account, r.columns, r.casts = nil, nil, nil
+	r.account, r.columns, r.converter = nil, nil, nil
 }
 
 func (r *Reader) open(index int) {
 	r.account = r.task.Memory.Child("the Parquet reader")
 	group := &r.plan.footer.Groups[index]
 	in := &input{file: r.file, dataEnd: r.plan.footer.DataEnd, account: r.account}
-	for _, out := range r.plan.outputs {
-		var c column
-		switch node := out.node; {
-		case node == nil:
-			c = nullColumn{vector.Value{Type: out.field.Type}.Repeat(0)}
-		case node.Type.Kind.IsNested():
-			c = newNestedColumn(in, node, group)
-		default:
-			c = &flatColumn{chunk: newChunk(in, node, &group.Chunks[node.Index])}
+	for _, planned := range r.plan.inputs {
+		if node := planned.node; node.Type.Kind.IsNested() {
+			r.columns = append(r.columns, newNestedColumn(in, node, group))
+		} else {
+			r.columns = append(r.columns, &flatColumn{chunk: newChunk(in, node, &group.Chunks[node.Index])})
 		}
-		r.columns, r.casts = append(r.columns, c), append(r.casts, newCast(r.account, out.cast))
 	}
+	r.converter = r.plan.conform.NewConverter(r.account)
 	r.left, r.batch.Columns = group.Rows, make([]*vector.Vector, len(r.columns))
 }
 
@@ -93,11 +90,8 @@ func (r *Reader) Next() (*vector.Batch, error) {
 	}
 	for i, c := range r.columns {
 		v, err := c.read(n)
-		if out := &r.plan.outputs[i]; err == nil && out.strict {
-			err = checkNulls(v, out.field, nil)
-		}
-		if err == nil && r.casts[i] != nil {
-			v, err = r.casts[i](v)
+		if f := r.plan.inputs[i].strict; err == nil && f != nil {
+			err = checkNulls(v, *f, nil)
 		}
 		if err != nil {
 			return nil, r.failure(i, err)
@@ -105,21 +99,13 @@ func (r *Reader) Next() (*vector.Batch, error) {
 		r.batch.Columns[i] = v
 	}
 	r.batch.Len, r.left = n, r.left-int64(n)
-	return &r.batch, nil
+	batch, err := r.converter.Convert(&r.batch)
+	if err != nil {
+		return nil, fmt.Errorf("row group %d, %w", r.next-1, err)
+	}
+	return batch, nil
 }
 
 func (r *Reader) failure(column int, err error) error {
-	return fmt.Errorf("row group %d, column %s: %w", r.next-1, r.plan.outputs[column].field.Name, err)
-}
-
-// nullColumn stands for a column that the file has no values of.
-type nullColumn struct{ *vector.Vector }
-
-func (c nullColumn) prepare(rows, _ int) (available, rowBytes int, err error) { return rows, 0, nil }
-
-func (c nullColumn) done() bool { return true }
-
-func (c nullColumn) read(n int) (*vector.Vector, error) {
-	c.Len = n
-	return c.Vector, nil
+	return fmt.Errorf("row group %d, column %s: %w", r.next-1, r.plan.inputs[column].node.Name, err)
 }
