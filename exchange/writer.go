@@ -54,13 +54,15 @@ func (w *writer) Push(batch *vector.Batch) error {
 
 // rebalance deals out equal slices, so that even a small input reaches every consumer.
 func (w *writer) rebalance(batch *vector.Batch) error {
-	rows := batch.Selected()
-	share := (len(rows) + len(w.channels) - 1) / len(w.channels)
-	for part := range slices.Chunk(rows, share) {
-		w.turn = (w.turn + 1) % len(w.channels)
-		if err := w.write(w.channels[w.turn], batch, part); err != nil {
+	rows, n := batch.Selected(), len(w.channels)
+	first := w.turn
+	w.turn = (w.turn + len(rows)) % n // the spare rows go to each consumer in turn
+	for i := 0; len(rows) > 0; i++ {
+		share := (len(rows) + n - i - 1) / (n - i)
+		if err := w.write(w.channels[(first+i)%n], batch, rows[:share]); err != nil {
 			return err
 		}
+		rows = rows[share:]
 	}
 	return nil
 }

@@ -1,0 +1,58 @@
+// Package docs_test keeps the manual's snippets equal to code that tests run.
+package docs_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/millrace/millrace/dataset"
+	"github.com/millrace/millrace/engine"
+	"github.com/millrace/millrace/expr"
+)
+
+func read(t *testing.T, path string) string {
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return strings.ReplaceAll(string(content), "\r\n", "\n")
+}
+
+func TestSnippetsComeFromTests(t *testing.T) {
+	squeeze := func(code string) string { return strings.Join(strings.Fields(code), " ") }
+	for page, source := range map[string]string{"../README.md": "docs_test.go", "dataset.md": "../dataset/example_test.go"} {
+		snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, page), -1)
+		require.NotEmpty(t, snippets, page)
+		for _, snippet := range snippets {
+			assert.True(t, strings.Contains(squeeze(read(t, source)), squeeze(snippet[1])), "%s has a snippet that is not in %s:\n%s", page, source, snippet[1])
+		}
+	}
+}
+
+func countReadme(ctx context.Context, output string) error {
+	type wordCount struct {
+		Word  string
+		Count int64
+	}
+
+	env := engine.NewEnv(engine.Memory(256 << 20))
+	lines := dataset.ReadTextFile(env, "README.md")
+	words := dataset.Project[wordCount](lines,
+		expr.Explode(expr.Words(expr.Lower(expr.Col("value")))).As("Word"),
+		expr.Lit(1).As("Count"))
+	words.GroupBy("Word").Sum("Count").WriteAsCSV(output)
+	_, err := env.Execute(ctx)
+	return err
+}
+
+func TestTheReadmesProgramCountsWords(t *testing.T) {
+	output := filepath.Join(t.TempDir(), "counts.csv")
+	t.Chdir("..")
+	require.NoError(t, countReadme(t.Context(), output))
+	assert.Regexp(t, `(?m)^millrace,\d+$`, read(t, output))
+}
