@@ -2,10 +2,14 @@ package main
 
 import (
 	"bufio"
+	"bytes"
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/big"
 	"os"
+	"time"
 
 	"github.com/zeebo/xxh3"
 )
@@ -46,4 +50,17 @@ func unorderedLines(pattern string, rewrite func(line []byte) ([]byte, error)) d
 		}
 		return fmt.Sprintf("%d lines, hash %016x", count, sum), nil
 	}
+}
+
+// asValues rewrites a line of CSV so that equal numbers, and equal timestamps, are spelled alike.
+func asValues(line []byte) ([]byte, error) {
+	fields, err := csv.NewReader(bytes.NewReader(line)).Read()
+	for i, field := range fields {
+		if number, ok := new(big.Rat).SetString(field); ok {
+			fields[i] = number.String()
+		} else if stamp, err := time.Parse(time.DateTime, field); err == nil {
+			fields[i] = stamp.String()
+		}
+	}
+	return fmt.Appendf(nil, "%q", fields), err
 }

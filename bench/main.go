@@ -2,7 +2,7 @@
 // results are equal, and prints Markdown tables of time and memory. Run it from
 // the module's root, on Linux:
 //
-//	go run ./bench [-runs N] [SUITE...]
+//	go run ./bench [-runs N] [SUITE[/JOB]...]
 //
 // README.md describes the cache and the columns.
 package main
@@ -16,6 +16,7 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,6 +25,9 @@ import (
 
 var suites = map[string][]job{
 	"wordcount": wordCount,
+	"memory":    memoryJobs(),
+	"spill":     spillJobs,
+	"formats":   formatJobs,
 }
 
 // job is one table: contestants that must all give the same result.
@@ -31,9 +35,12 @@ var suites = map[string][]job{
 // Paths and commands may use $DATA (the generated data sets), $BIN (a folder
 // for built programs), $PEERS (bench/peers) and $OUT (a run's empty working folder).
 type job struct {
+	name       string // within its suite
 	title      string
+	needs      []string // peers without which there is no data
 	data       []string // sets for peers/gen
 	input      string   // a file to read into the page cache before each round
+	inspect    []string // a command that runs in $OUT after each run, untimed, before the digest
 	digest     digester
 	engineTime bool // compare the seconds that each side prints as "engine_s N", not wall time
 	// Ratios are to the first contestant.
@@ -66,22 +73,19 @@ func runSuites(ctx context.Context, names []string, runs int) error {
 	if runs < 1 {
 		return fmt.Errorf("-runs is %d; it must be at least 1", runs)
 	}
-	known := slices.Sorted(maps.Keys(suites))
-	if len(names) == 0 {
-		names = known
-	}
-	var jobs []job
-	for _, name := range names {
-		if suites[name] == nil {
-			return fmt.Errorf("no suite %q; the suites are %s", name, strings.Join(known, ", "))
-		}
-		jobs = append(jobs, suites[name]...)
+	jobs, err := pick(names)
+	if err != nil {
+		return err
 	}
 	r, err := newRunner(runs)
 	if err != nil {
 		return err
 	}
 	for _, j := range jobs {
+		if slices.ContainsFunc(j.needs, func(peer string) bool { return !r.installed(peer) }) {
+			fmt.Printf("Skipped %s; it needs `bench/peers/install %s`.\n\n", j.title, strings.Join(j.needs, " "))
+			continue
+		}
 		results, err := r.run(ctx, j)
 		if err != nil {
 			return fmt.Errorf("%s: %w", j.title, err)
@@ -89,6 +93,33 @@ func runSuites(ctx context.Context, names []string, runs int) error {
 		fmt.Println(table(j, results))
 	}
 	return nil
+}
+
+// pick returns the jobs that the names select, or all if there are no names.
+// A name is SUITE or SUITE/JOB, where JOB is a pattern of path.Match.
+func pick(names []string) (jobs []job, err error) {
+	known := slices.Sorted(maps.Keys(suites))
+	if len(names) == 0 {
+		names = known
+	}
+	for _, name := range names {
+		suite, pattern, _ := strings.Cut(name, "/")
+		if suites[suite] == nil {
+			return nil, fmt.Errorf("no suite %q; the suites are %s", suite, strings.Join(known, ", "))
+		}
+		var others []string
+		for _, j := range suites[suite] {
+			if matches, _ := path.Match(cmp.Or(pattern, "*"), j.name); matches {
+				jobs = append(jobs, j)
+			} else {
+				others = append(others, j.name)
+			}
+		}
+		if len(others) == len(suites[suite]) {
+			return nil, fmt.Errorf("no job %q; the jobs of %s are %s", pattern, suite, strings.Join(others, ", "))
+		}
+	}
+	return jobs, nil
 }
 
 func newRunner(runs int) (*runner, error) {

@@ -40,7 +40,7 @@ func (r *runner) run(ctx context.Context, j job) ([]result, error) {
 		}
 		for i, c := range j.contestants {
 			results[i].contestant = c
-			if !r.installed(c) || c.maxRuns > 0 && round >= c.maxRuns {
+			if !r.installed(c.peer) || c.maxRuns > 0 && round >= c.maxRuns {
 				continue
 			}
 			got, err := r.measure(ctx, j, &results[i])
@@ -59,9 +59,9 @@ func (r *runner) run(ctx context.Context, j job) ([]result, error) {
 	return results, os.RemoveAll(r.expand("$OUT"))
 }
 
-func (r *runner) installed(c contestant) bool {
-	_, err := os.Stat(filepath.Join(r.cache, c.peer, ".pinned"))
-	return c.peer == "" || err == nil
+func (r *runner) installed(peer string) bool {
+	_, err := os.Stat(filepath.Join(r.cache, peer, ".pinned"))
+	return peer == "" || err == nil
 }
 
 // prepare generates the data and builds the contestants.
@@ -71,7 +71,7 @@ func (r *runner) prepare(ctx context.Context, j job) error {
 		steps = append(steps, []string{"$PEERS/gen", set})
 	}
 	for _, c := range j.contestants {
-		if c.build != nil && r.installed(c) {
+		if c.build != nil && r.installed(c.peer) {
 			steps = append(steps, c.build)
 		}
 	}
@@ -114,6 +114,13 @@ func (r *runner) measure(ctx context.Context, j job, to *result) (string, error)
 			return "", err
 		}
 		to.engine = append(to.engine, seconds)
+	}
+	if j.inspect != nil {
+		cmd := r.command(ctx, j.inspect, os.Stderr)
+		cmd.Dir = out
+		if err := cmd.Run(); err != nil {
+			return "", fmt.Errorf("%s: %w", cmd, err)
+		}
 	}
 	if to.digest != nil {
 		return to.digest(out)

@@ -37,3 +37,23 @@ func TestAWrongOrMissingResultFails(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 }
+
+func TestNamesPickSuitesJobsAndPatterns(t *testing.T) {
+	for name, want := range map[string]int{"memory": 12, "memory/join-5m-int": 1, "memory/group-*": 6} {
+		jobs, err := pick([]string{name})
+		require.NoError(t, err)
+		require.Len(t, jobs, want, name)
+	}
+	_, err := pick([]string{"spill/sorts"})
+	require.ErrorContains(t, err, "sort, join, group")
+}
+
+func TestValuesCompareWhateverTheirSpelling(t *testing.T) {
+	values := func(line string) string {
+		text, err := asValues([]byte(line))
+		require.NoError(t, err)
+		return string(text)
+	}
+	require.Equal(t, values(`50.00,"a",2024-01-01 08:00:00.500`), values(`5e1,a,2024-01-01 08:00:00.5`))
+	require.NotEqual(t, values("9007199254740993"), values("9007199254740992"))
+}

@@ -9,14 +9,14 @@ import (
 const textFile = "$DATA/text/text.txt"
 
 var wordCount = []job{{
-	title: "WordCount", data: []string{"text", "text-x10"}, input: textFile, digest: unorderedLines("result.txt", nil),
+	name: "text", title: "WordCount", data: []string{"text", "text-x10"}, input: textFile, digest: unorderedLines("result.txt", nil),
 	contestants: []contestant{
 		wordCountExample("Millrace", 2, "--input", textFile),
 		wordCountExample("Millrace, `--udf`", 2, "--input", textFile, "--udf"),
 		wordCountExample("Millrace, one thread", 1, "--input", textFile),
 		withoutSIMD(wordCountExample("Millrace, `MILLRACE_SIMD=off`", 2, "--input", textFile)),
 		tenfold(wordCountExample("Millrace, ten times the input", 2, "--input", "$DATA/text-x10/parts")),
-		{name: "DuckDB 1.5", peer: "duckdb", command: []string{"$PEERS/run", "duckdb", "wordcount.sql", "$DATA/text"}},
+		duckDB("wordcount.sql", "$DATA/text"),
 		{
 			name: "Flink 1.20, DataSet", peer: "flink-1.20", maxRuns: 2, digest: unorderedLines("result/*", nil),
 			build:   []string{"$PEERS/run", "javac", "flink-1.20", "BatchWordCount"},
@@ -29,7 +29,7 @@ var wordCount = []job{{
 		},
 	},
 }, {
-	title: "WordCount start-up", digest: unorderedLines("result.txt", nil),
+	name: "start-up", title: "WordCount start-up", digest: unorderedLines("result.txt", nil),
 	contestants: []contestant{wordCountExample("Millrace, the built-in text", 2)},
 }}
 
