@@ -13,10 +13,10 @@ import (
 	"github.com/millrace/millrace/vector"
 )
 
-const inferenceRemedy = "raise the option SampleBytes, or declare the schema"
-
 var (
-	errNewField = errors.New("the field is not among those inferred; " + inferenceRemedy)
+	// errSample ends the error of a record that only inference made wrong. No policy applies to one.
+	errSample   = errors.New("raise the option SampleBytes, or declare the schema")
+	errNewField = fmt.Errorf("the field is not among those inferred; %w", errSample)
 	errNotNull  = errors.New("the field is null or missing, but its column cannot be NULL")
 )
 
@@ -155,7 +155,7 @@ func (d *Decoder) rejectValue(c *column, row int, cause error) {
 	case errors.Is(cause, infer.ErrAmbiguousDate):
 		err = errDateOrder
 	case d.config.inferred != nil:
-		err = fmt.Errorf("the inferred type %s cannot hold this %s (%w); %s", c.Type, tokenNames[c.kinds[row]], cause, inferenceRemedy)
+		err = fmt.Errorf("the inferred type %s cannot hold this %s (%w); %w", c.Type, tokenNames[c.kinds[row]], cause, errSample)
 	default:
 		err = fmt.Errorf("cannot read this %s as %s: %w", tokenNames[c.kinds[row]], c.Type, cause)
 	}

@@ -162,7 +162,7 @@ func (r *reader) Read() (*vector.Batch, error) {
 			return nil, placed(r.Chunks, err)
 		}
 		for _, fault := range faults {
-			if r.policy.Action == connector.Fail && r.policy.DeadLetter == nil {
+			if r.policy.Action == connector.Fail && r.policy.DeadLetter == nil || errors.Is(fault.Err, errSample) {
 				return nil, placed(r.Chunks, &fault)
 			}
 			if err := r.Reject(r.policy, fault.Bad); err != nil {

@@ -196,7 +196,10 @@ func TestWhatTheSampleMissedIsReported(t *testing.T) {
 		{"1", `1,"w":2`, "w"}, {"1", `1,"V":2`, "V"}, {"1", `1} {"V":2,"v":3`, "V"}, {`[{"a":1}]`, `[{"b":1}]`, "v.b"},
 	} {
 		content := `{"v":` + c[0] + "}\n" + `{"v":` + c[1] + "}\n"
-		requireFailure(t, source(Options{SampleBytes: 1}, content), "line 2, column "+c[2], "SampleBytes")
+		for _, action := range []connector.BadRecordAction{connector.Fail, connector.Skip, connector.KeepWithNulls} {
+			options := Options{SampleBytes: 1, BadRecords: connector.BadRecordPolicy{Action: action}}
+			requireFailure(t, source(options, content), "line 2, column "+c[2], "SampleBytes")
+		}
 		_, err := read(source(Options{SampleBytes: math.MaxInt}, content))
 		require.NoError(t, err)
 	}
