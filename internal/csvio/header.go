@@ -157,7 +157,7 @@ func findHeaderBelowTitle(rows []record) int {
 
 // isData reports that the first record is like those below it, and so is no header.
 func isData(rows []record) bool {
-	return !rows[0].isWords() && !headsTypedColumn(rows) && !isSeries(rows)
+	return !rows[0].isWords() && !headsTypedColumn(rows) && !isSeries(rows) && !hasYearsAboveOtherValues(rows)
 }
 
 // isSeries reports a first record whose numbers are years in a row, as a pivot table's are, or 0, 1, 2 after a blank.
@@ -175,7 +175,35 @@ func isSeries(rows []record) bool {
 			return false
 		}
 	}
-	return len(numbers) > 1 && (1800 <= numbers[0] && numbers[0] <= 2200 || numbers[0] == 0 && len(rows[0].cells[0].text) == 0)
+	return len(numbers) > 1 && (isYear(numbers[0]) || numbers[0] == 0 && len(rows[0].cells[0].text) == 0)
+}
+
+func isYear(n int) bool { return 1800 <= n && n <= 2200 }
+
+func (c cell) isYear() bool {
+	n, err := strconv.Atoi(string(infer.Trim(c.text)))
+	return err == nil && isYear(n)
+}
+
+// hasYearsAboveOtherValues reports a first record of words and several different
+// years, in any order, above columns that are mostly not years.
+func hasYearsAboveOtherValues(rows []record) bool {
+	years, below, yearsBelow := map[string]bool{}, 0, 0
+	for i, c := range rows[0].cells {
+		if !c.isTyped() {
+			continue
+		}
+		if !c.isYear() || years[string(c.text)] {
+			return false
+		}
+		years[string(c.text)] = true
+		for _, r := range rows[1:] {
+			if i < len(r.cells) && len(r.cells[i].text) > 0 {
+				below, yearsBelow = below+1, yearsBelow+count(r.cells[i].isYear())
+			}
+		}
+	}
+	return len(years) > 1 && 4*yearsBelow < below
 }
 
 // place returns the field of each column of the schema. An inferred schema must account for every field.

@@ -132,6 +132,8 @@ func TestHeaderAndDelimiterDetection(t *testing.T) {
 		",a\n0,x\n1,y\n":                  "f0 INT64, a STRING",
 		"a,a,A\n1,2,3\n":                  "a INT64, a_2 INT64, A INT64",
 		"land,2020,2021\nDE,5,7\n":        "land STRING, 2020 INT64, 2021 INT64",
+		"land,2020,2010\nDE,5,7\n":        "land STRING, 2020 INT64, 2010 INT64",
+		"a,1990,2010\nb,1985,2001\n":      "f0 STRING, f1 INT64, f2 INT64",
 		"tags\na;b\nc;d\n":                "tags STRING",
 		"id,tags\n1,a|b|c\n2,d|e|f\n":     "id INT64, tags STRING",
 		"id,list\n1,\"1,2\"\n2,\"3,4\"\n": "id INT64, list STRING",
