@@ -94,6 +94,15 @@ func TestCompressionIsDetectedAndMustBeWhole(t *testing.T) {
 	}
 }
 
+func TestOtherCodecsAreRefusedByName(t *testing.T) {
+	for codec, content := range map[string]string{"bzip2": "BZh91AY&SY\xf2\n", "xz": "\xfd7zXZ\x00\x00\n", "LZ4": "\x04\x22\x4d\x18\x64\n"} {
+		fsys := fstest.MapFS{"in": {Data: []byte(content)}}
+		require.ErrorContains(t, failure(filesystem.FromFS(fsys, "in", csv.Format())), "in is compressed with "+codec)
+		require.ErrorContains(t, failure(filesystem.FromReader(strings.NewReader(content), text.Format())), codec)
+	}
+	require.Equal(t, []string{"BZh9 is text"}, read(t, filesystem.FromReader(strings.NewReader("BZh9 is text"), text.Format())))
+}
+
 func TestAStreamIsReplayedAfterInferenceAndReadOnce(t *testing.T) {
 	source := filesystem.FromReader(struct{ io.Reader }{strings.NewReader("n\n" + strings.Repeat("1234567\n", 50_000))}, csv.Format(csv.SampleBytes(100_000)))
 	require.Len(t, read(t, source), 50_000)

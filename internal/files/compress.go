@@ -29,7 +29,7 @@ const (
 )
 
 const (
-	magicBytes     = 4
+	magicBytes     = 10
 	maxZstdWindow  = 128 << 20 // the zstd command's own default limit
 	zstdWindow     = 256 << 10
 	compressedRead = 32 << 10
@@ -54,10 +54,26 @@ func detect(head []byte) Compression {
 	switch {
 	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
 		return Gzip
-	case string(head) == "\x28\xb5\x2f\xfd", len(head) == magicBytes && head[0]&0xf0 == 0x50 && string(head[1:]) == "\x2a\x4d\x18":
+	case bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd")), len(head) >= 4 && head[0]&0xf0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18":
 		return Zstd // the second is a skippable frame
 	}
 	return Uncompressed
+}
+
+// refuseOtherCodecs keeps a format from taking compressed bytes for text.
+func refuseOtherCodecs(name string, head []byte) error {
+	var codec string
+	switch {
+	case bytes.HasPrefix(head, []byte("BZh")) && len(head) == magicBytes && (string(head[4:]) == "1AY&SY" || string(head[4:]) == "\x17rE8P\x90"):
+		codec = "bzip2" // a first block, or the end of an empty stream
+	case bytes.HasPrefix(head, []byte("\xfd7zXZ\x00")):
+		codec = "xz"
+	case bytes.HasPrefix(head, []byte("\x04\x22\x4d\x18")):
+		codec = "LZ4"
+	default:
+		return nil
+	}
+	return fmt.Errorf("%s is compressed with %s, and only gzip and zstd can be read; decompress it first", name, codec)
 }
 
 // compressor writes one gzip member or zstd frame between each Reset and Close.
@@ -96,6 +112,9 @@ func (d decompressed) Open(ctx context.Context) (io.ReadCloser, error) {
 	buffered := bufio.NewReaderSize(raw, compressedRead)
 	head, err := buffered.Peek(magicBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, cmp.Or(err, raw.Close())
+	}
+	if err := refuseOtherCodecs(d.Name(), head); err != nil {
 		return nil, cmp.Or(err, raw.Close())
 	}
 	r := &decompressor{name: d.Name(), raw: raw}

@@ -49,6 +49,9 @@ func probe(fsys fs.FS, e entry) (_ connector.File, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := refuseOtherCodecs(e.name, head); err != nil {
+		return nil, err
+	}
 	if detect(head) != Uncompressed {
 		return decompressed{stored}, nil
 	}
