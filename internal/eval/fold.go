@@ -18,17 +18,22 @@ func Fold(e *scalar.Expr) *scalar.Expr {
 	for i, arg := range e.Args {
 		folded.Args[i] = Fold(arg)
 	}
+	return foldTop(&folded)
+}
+
+// foldTop is Fold for a node whose arguments are folded. It may change the node.
+func foldTop(e *scalar.Expr) *scalar.Expr {
 	switch {
 	case e.IsCall(scalar.And), e.IsCall(scalar.Or):
-		return foldJunction(&folded)
+		return foldJunction(e)
 	case e.IsCall("case"):
-		return foldCase(&folded)
+		return foldCase(e)
 	case e.IsCall("coalesce"):
-		return foldCoalesce(&folded)
+		return foldCoalesce(e)
 	case e.IsCall("not"):
-		return foldNot(&folded)
+		return foldNot(e)
 	}
-	return foldNode(&folded)
+	return foldNode(e)
 }
 
 // foldNode computes a call or cast whose arguments are all literals.
