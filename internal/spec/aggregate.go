@@ -34,10 +34,23 @@ type Call struct {
 	// row's value, NULL or not; all such calls of a group take the same row), or
 	// min_by or max_by (the arguments after the first, from the row where the first is
 	// least or greatest; a NULL first argument loses to any other).
+	//
+	// These skip NULLs, and give NULL for too few values: first and last, in the
+	// input's order; var_pop, var_samp, stddev_pop and stddev_samp of a Float64;
+	// covar_pop, covar_samp and corr of two; list, which with a second argument
+	// takes the rows where that is true, NULL or not; and percentile, a list of
+	// interpolated values of a Float64, which an Int64 may give the frequency of.
 	Name string
 	Args []int
+	// Fractions are the ranks that percentile looks for, from 0 to 1.
+	Fractions []float64
 	// Custom, if set, is the function, and Name only describes it.
 	Custom *Custom
+}
+
+// KeepsValues reports that the call's state is all its input, which a combiner cannot shrink.
+func (c Call) KeepsValues() bool {
+	return c.Custom == nil && (c.Name == "list" || c.Name == "percentile")
 }
 
 // Custom is an aggregate function whose state is Go values.
