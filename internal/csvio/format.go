@@ -18,6 +18,7 @@ type plan struct {
 	columns   []columnPlan // those in use
 	noTotals  bool         // a record that starts with "Total" cannot be a row
 	skipEmpty bool         // a record of empty fields cannot be a row
+	doubtful  []byte       // the first record, unquoted, if it is taken for data but may be a header
 }
 
 type columnPlan struct {
@@ -75,6 +76,9 @@ func (f *format) plan(ctx context.Context, file connector.File, schema vector.Sc
 			}
 		}
 		p.columns = append(p.columns, columnPlan{schema[column], fields[i], spellings[i]})
+	}
+	if p.names == nil && !f.NoHeader && len(p.rows) > 0 && p.rows[0].isWords() {
+		p.doubtful = p.firstText()
 	}
 	p.rows = nil
 	return p, nil

@@ -144,6 +144,12 @@ func TestHeaderAndDelimiterDetection(t *testing.T) {
 	require.Equal(t, []string{"a", "value", "b;c"}, read(t, source(Options{}, words, "a\nvalue\nb;c\n")))
 }
 
+func TestAHeaderWithOtherNamesIsPointedOut(t *testing.T) {
+	schema := vector.Schema{required("id", vector.Int32), required("s", vector.String)}
+	require.ErrorContains(t, failure(source(Options{}, schema, "\"key\",text\r\n1,x\r\n")), "does not name the declared columns")
+	require.NotContains(t, failure(source(Options{}, schema, "1,x\nkey,text\n")).Error(), "header")
+}
+
 func TestAmbiguityNamesTheOptionThatSettlesIt(t *testing.T) {
 	const dates, numbers = "d\n01/02/2024\n", "n;s\n1.234;x\n"
 	for _, schema := range []vector.Schema{nil, {required("d", vector.Date)}} {

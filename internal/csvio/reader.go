@@ -260,5 +260,8 @@ func (r *reader) rejectRow(faults []fault) (keep bool, err error) {
 	if reported.column != nil {
 		bad.Column = reported.column.Name
 	}
+	if r.doubtful != nil && bytes.Equal(bytes.ReplaceAll(r.data[bad.Start:bad.End], []byte{r.quote}, nil), r.doubtful) {
+		bad.Err = fmt.Errorf("%w; if this record is a header, it does not name the declared columns, so rename them or use the options NoHeader and SkipLines", bad.Err)
+	}
 	return keep, r.chunks.Reject(policy, bad)
 }
