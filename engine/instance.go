@@ -67,7 +67,7 @@ func (x *execution) instantiate(step *optimizer.Step) *instance {
 		return each(relay.NewAll)
 	case plan.First:
 		if len(op.Keys) == 0 {
-			return each(func() flow.Operator { return relay.NewFirst(op.N) })
+			return each(func() flow.Operator { return relay.NewFirst(op.Offset, op.N) })
 		}
 		return each(func() flow.Operator { return sort.NewTopN(spec.Sort{Input: step.Schema, Keys: op.Keys}, op.N) })
 	case plan.Sort:

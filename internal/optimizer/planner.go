@@ -230,7 +230,7 @@ func (p *planner) planFirst(step *Step, op plan.First, input *Step) {
 	if len(op.Keys) > 0 && input.sequenced && input.sortedBy(op.Keys) {
 		step.Op = plan.First{N: op.N}
 	}
-	if input.Parallelism > 1 {
+	if input.Parallelism > 1 && op.Offset == 0 {
 		input = p.after(Edge{From: input}, step.Op, input.Parallelism)
 		input.sequenced = input.sequenced && len(step.Op.(plan.First).Keys) == 0
 	}

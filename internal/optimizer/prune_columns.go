@@ -121,7 +121,8 @@ func narrow(n *plan.Node, wanted []int, needs [][]int) []int {
 		n.Op = plan.Sort{Keys: movedKeys(op.Keys), Global: op.Global}
 		return needs[0]
 	case plan.First:
-		n.Op = plan.First{N: op.N, Keys: movedKeys(op.Keys)}
+		op.Keys = movedKeys(op.Keys)
+		n.Op = op
 		return needs[0]
 	case plan.Partition:
 		op.Keys = movedKeys(op.Keys)

@@ -114,7 +114,7 @@ func isTrivial(e *scalar.Expr) bool { return e.Op == scalar.Column || e.Op == sc
 // fuseTopN replaces the first rows of a sort, which may be projected, with a top-N.
 func fuseTopN(g *graph, n *plan.Node) *plan.Node {
 	first, ok := n.Op.(plan.First)
-	if !ok || len(first.Keys) > 0 || g.consumers[n.Inputs[0]] > 1 {
+	if !ok || len(first.Keys) > 0 || first.Offset > 0 || g.consumers[n.Inputs[0]] > 1 {
 		return nil
 	}
 	input := n.Inputs[0]

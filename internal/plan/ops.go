@@ -174,11 +174,15 @@ func (s Sort) Describe(inputs []vector.Schema) (string, string) {
 
 // First keeps N rows: the first in the order of Keys or, with none, the first that come.
 type First struct {
-	N    int64
-	Keys []spec.SortKey
+	N      int64
+	Keys   []spec.SortKey
+	Offset int64 // rows to skip before those, only if there are no keys
 }
 
 func (f First) Describe(inputs []vector.Schema) (string, string) {
+	if f.Offset > 0 {
+		return "Offset", strconv.FormatInt(f.Offset, 10)
+	}
 	if len(f.Keys) == 0 {
 		return "First", strconv.FormatInt(f.N, 10)
 	}

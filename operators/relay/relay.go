@@ -11,15 +11,15 @@ import (
 )
 
 // NewAll returns an operator that emits its input: a union or a partitioning, whose work is in its edges.
-func NewAll() flow.Operator { return NewFirst(math.MaxInt64) }
+func NewAll() flow.Operator { return NewFirst(0, math.MaxInt64) }
 
-// NewFirst returns an operator that emits its first n rows, and then stops its input.
-func NewFirst(n int64) flow.Operator { return &first{left: n} }
+// NewFirst returns an operator that skips offset rows, emits the next n, and then stops its input.
+func NewFirst(offset, n int64) flow.Operator { return &first{skip: offset, left: n} }
 
 type first struct {
 	flow.Bounded
-	left int64
-	out  flow.Output
+	skip, left int64
+	out        flow.Output
 }
 
 func (f *first) Open(_ *flow.Context, out flow.Output) error {
@@ -28,6 +28,15 @@ func (f *first) Open(_ *flow.Context, out flow.Output) error {
 }
 
 func (f *first) Push(batch *vector.Batch) error {
+	if f.skip > 0 {
+		rest, skipped := *batch, min(f.skip, int64(batch.Rows()))
+		rest.Sel = batch.Selected()[skipped:]
+		f.skip -= skipped
+		if len(rest.Sel) == 0 {
+			return nil
+		}
+		batch = &rest
+	}
 	if rows := int64(batch.Rows()); rows < f.left {
 		f.left -= rows
 		return f.out.Push(batch)
