@@ -183,6 +183,7 @@ func (b *builder) Flush(reason flow.FlushReason) error {
 		return nil
 	}
 	h := b.hash
+	defer b.ctx.NoteSharedMemory(h.table.account)
 	x := newIndexer(b.ctx, h.table, b.ctx.Subtask, b.ctx.Parallelism)
 	h.mu.Lock()
 	h.rows, h.nullRows, h.indexers = h.rows+b.rows, h.nullRows+b.nullRows, append(h.indexers, x)

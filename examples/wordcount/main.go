@@ -49,11 +49,27 @@ func countWords(lines dataset.DataSet[string]) dataset.DataSet[wordCount] {
 }
 
 func tokenize(line string, emit func(wordCount)) {
-	isSeparator := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' }
-	for word := range strings.FieldsFuncSeq(strings.ToLower(line), isSeparator) {
-		emit(wordCount{word, 1})
+	for start, end := 0, 0; start < len(line); start = end + 1 {
+		for end = start; end < len(line) && 'a' <= line[end] && line[end] <= 'z'; {
+			end++
+		}
+		word := line[start:end]
+		if end < len(line) && line[end] != ' ' { // not the usual lower-case word before a space
+			rest := strings.IndexFunc(line[end:], isSeparator)
+			if rest < 0 {
+				rest = len(line) - end
+			}
+			if end += rest; rest > 0 {
+				word = strings.ToLower(line[start:end])
+			}
+		}
+		if word != "" {
+			emit(wordCount{word, 1})
+		}
 	}
 }
+
+func isSeparator(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' }
 
 func run(ctx context.Context) (err error) {
 	if flag.NArg() > 0 {
@@ -66,6 +82,7 @@ func run(ctx context.Context) (err error) {
 		}
 	}
 	debug.SetMemoryLimit(limit)
+	debug.SetGCPercent(400) // the Go heap is tiny, and would be collected all the time
 	env := engine.NewEnv(engine.Parallelism(*parallelism), engine.Memory(limit))
 
 	lines := dataset.FromSlice(env, strings.Split(text, "\n"))

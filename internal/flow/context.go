@@ -47,6 +47,11 @@ func (c *Context) Wait(ready <-chan struct{}) error {
 	}
 }
 
+// NoteSharedMemory counts this subtask's part of an account that all its peers fill.
+func (c *Context) NoteSharedMemory(shared *memory.Account) {
+	c.Metrics.NotePeak(c.Memory.Peak() + shared.Peak()/int64(c.Parallelism))
+}
+
 // Task returns the context as a reader or writer sees it, with an account for that one.
 func (c *Context) Task(account *memory.Account) *connector.Task {
 	return &connector.Task{

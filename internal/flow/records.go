@@ -29,6 +29,48 @@ func (c Codec[T]) RecordSize(records []T) int {
 	return 1 + int(unsafe.Sizeof(*new(T))) + total/max(count, 1)
 }
 
+// RecordBuffer gathers records into a batch. It measures every few of them, so
+// that large records make short batches.
+type RecordBuffer[T any] struct {
+	Records           []T
+	codec             Codec[T]
+	maxRows, maxBytes int
+	measured, bytes   int // the records up to measured take about bytes
+	due               int
+	last              int // the length of the batch before
+}
+
+// NewRecordBuffer returns an empty buffer for batches within these limits.
+func NewRecordBuffer[T any](codec Codec[T], maxRows, maxBytes int) RecordBuffer[T] {
+	return RecordBuffer[T]{codec: codec, maxRows: maxRows, maxBytes: maxBytes}
+}
+
+// Due reports, after an append to Records, that Full must be asked.
+func (b *RecordBuffer[T]) Due() bool { return len(b.Records) >= b.due }
+
+// Full reports that the batch should end here.
+func (b *RecordBuffer[T]) Full() bool {
+	const longestStride = 32
+	n := len(b.Records)
+	size := b.codec.RecordSize(b.Records[n-1:])
+	b.measured, b.bytes = n, b.bytes+size*(n-b.measured)
+	b.due = min(n+min(longestStride, (b.maxBytes-b.bytes)/size+1), b.maxRows)
+	return n >= b.maxRows || b.bytes >= b.maxBytes
+}
+
+// Bytes estimates the size of the records.
+func (b *RecordBuffer[T]) Bytes() int {
+	rest := b.Records[b.measured:]
+	return b.bytes + len(rest)*b.codec.RecordSize(rest)
+}
+
+// Reset starts the next batch. Records left from a longer one are dropped, as they may be large.
+func (b *RecordBuffer[T]) Reset() {
+	n := len(b.Records)
+	clear(b.Records[n:max(n, b.last)])
+	b.Records, b.last, b.measured, b.bytes, b.due = b.Records[:0], n, 0, 0, 0
+}
+
 // Instance is one subtask's instance of a user's function F.
 type Instance[F any] struct {
 	Call  F

@@ -39,25 +39,23 @@ func Seq[T any](records iter.Seq2[T, error], schema vector.Schema, codec flow.Co
 	open := func(task *connector.Task) (connector.Reader, error) {
 		// Switching to the iterator's coroutine once a batch, not once a record, makes it cheap.
 		next, stop := iter.Pull2(func(yield func([]T, error) bool) {
-			var chunk []T
-			stopped, limit := false, 1
+			chunk, stopped := flow.NewRecordBuffer(codec, task.BatchRows, task.BatchBytes), false
 			err := flow.Guard(func() error {
 				for record, err := range records {
 					if err != nil {
 						return err
 					}
-					if chunk = append(chunk, record); len(chunk) >= limit {
-						limit = min(2*limit, task.BatchRows, task.BatchBytes/codec.RecordSize(chunk)+1)
-						if stopped = !yield(chunk, nil); stopped {
+					if chunk.Records = append(chunk.Records, record); chunk.Due() && chunk.Full() {
+						if stopped = !yield(chunk.Records, nil); stopped {
 							break
 						}
-						chunk = chunk[:0]
+						chunk.Reset()
 					}
 				}
 				return nil
 			})
 			if !stopped {
-				yield(chunk, err)
+				yield(chunk.Records, err)
 			}
 		})
 		var chunk []T

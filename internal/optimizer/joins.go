@@ -112,6 +112,9 @@ func (c joinChoice) cost(parallelism int) float64 {
 func (s *Step) bytes() float64 { return s.Rows * rowWidth(s.Schema) }
 
 func (p *planner) applyJoin(step *Step, c joinChoice) {
+	if c.Algorithm == PartitionedTable && step.Parallelism == 1 {
+		c.Algorithm = SharedTable // one table either way, and this kind can filter its probe side
+	}
 	step.Op = c.Join
 	if c.Algorithm == SolutionLookup {
 		step.Parallelism, step.Loop = c.right.Parallelism, c.right.Loop

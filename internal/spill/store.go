@@ -100,6 +100,7 @@ func (s *Store) Close() error {
 type storeWriter struct {
 	flow.Bounded
 	store     *Store
+	ctx       *flow.Context
 	partition int
 	writer    *Writer
 }
@@ -111,7 +112,7 @@ func (w *storeWriter) Open(ctx *flow.Context, _ flow.Output) error {
 	if w.partition = ctx.Subtask; w.partition >= len(s.files) || s.files[w.partition] != nil {
 		return fmt.Errorf("%s has no free partition for subtask %d", s.name, ctx.Subtask)
 	}
-	s.files[w.partition] = NewFile(ctx)
+	w.ctx, s.files[w.partition] = ctx, NewFile(ctx)
 	w.writer = NewWriter(s.files[w.partition], ctx.Memory, s.schema, batchesPerBlock*ctx.BatchBytes)
 	w.writer.keeper = s.account
 	return nil
@@ -133,6 +134,7 @@ func (w *storeWriter) Flush(reason flow.FlushReason) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.runs[w.partition] = run
+	w.ctx.NoteSharedMemory(s.account)
 	if s.finished++; s.finished == len(s.runs) {
 		close(s.ready)
 	}

@@ -10,14 +10,13 @@ import (
 	"github.com/millrace/millrace/vector"
 )
 
-// emitter gathers records into batches. It learns their size from samples, so
-// that large records make short batches.
+// emitter gathers records into batches.
 type emitter[T any] struct {
+	flow.RecordBuffer[T]
 	codec    flow.Codec[T]
 	ctx      *flow.Context
 	out      flow.Output
-	records  []T
-	limit    int
+	emit     func(T)
 	batch    vector.Batch
 	reserved *memory.Reservation
 	charged  int64
@@ -25,39 +24,27 @@ type emitter[T any] struct {
 }
 
 func (e *emitter[T]) Open(ctx *flow.Context, out flow.Output) error {
-	e.ctx, e.out, e.limit, e.reserved = ctx, out, 1, ctx.Memory.Reserve()
+	e.RecordBuffer = flow.NewRecordBuffer(e.codec, ctx.BatchRows, ctx.BatchBytes)
+	e.ctx, e.out, e.reserved = ctx, out, ctx.Memory.Reserve()
+	e.emit = func(record T) {
+		if e.Records = append(e.Records, record); e.Due() && e.Full() {
+			_ = e.flush() // the error stays in e.err
+		}
+	}
 	return nil
 }
 
-func (e *emitter[T]) emit(record T) {
-	e.records = append(e.records, record)
-	if len(e.records) >= e.limit {
-		_ = e.flush() // the error stays in e.err
-	}
-}
-
 func (e *emitter[T]) flush() error {
-	if len(e.records) > 0 && e.err == nil {
-		e.resize()
-		vector.SetRecords(&e.batch, &e.records)
+	if len(e.Records) > 0 && e.err == nil {
+		if bytes := int64(e.Bytes()); bytes > e.charged || bytes < e.charged/4 {
+			e.charged = bytes + bytes/4
+			e.reserved.Resize(e.charged)
+		}
+		vector.SetRecords(&e.batch, &e.Records)
 		e.err = e.out.Push(&e.batch)
 	}
-	e.records = e.records[:0]
+	e.Reset()
 	return e.err
-}
-
-// resize charges for the records and sets the length of the next batch, which at most doubles.
-func (e *emitter[T]) resize() {
-	size := e.codec.RecordSize(e.records)
-	if bytes := int64(size * len(e.records)); bytes > e.charged || bytes < e.charged/4 {
-		e.charged = bytes + bytes/4
-		e.reserved.Resize(e.charged)
-	}
-	limit := max(1, min(2*e.limit, e.ctx.BatchRows, e.ctx.BatchBytes/size))
-	if limit < e.limit/2 {
-		clear(e.records[len(e.records):cap(e.records)])
-	}
-	e.limit = limit
 }
 
 // function is a user's function that opens at its first use.

@@ -12,22 +12,20 @@ import (
 func NewEach[T, U any](out flow.Codec[U], open flow.Opener[func(records []T, emit func(U)) error]) flow.Operator {
 	e := &each[T, U]{}
 	e.codec, e.fn.open = out, open
-	e.emitFunc = e.emit
 	return e
 }
 
 type each[T, U any] struct {
 	flow.Stateless
 	emitter[U]
-	fn       function[func([]T, func(U)) error]
-	emitFunc func(U)
+	fn function[func([]T, func(U)) error]
 }
 
 func (e *each[T, U]) Push(batch *vector.Batch) error {
 	if err := e.fn.ready(e.ctx); err != nil {
 		return err
 	}
-	if err := e.fn.Call(vector.Records[T](batch), e.emitFunc); err != nil {
+	if err := e.fn.Call(vector.Records[T](batch), e.emit); err != nil {
 		return err
 	}
 	return e.err
@@ -85,7 +83,7 @@ func (c *fromColumns[T]) Push(batch *vector.Batch) (err error) {
 		if count < batch.Rows() {
 			c.part.Sel = rows[:count]
 		}
-		if c.records, err = c.decode(c.records, &c.part); err == nil {
+		if c.Records, err = c.decode(c.Records, &c.part); err == nil {
 			rows, err = rows[count:], c.flush()
 		}
 	}
