@@ -158,6 +158,9 @@ type Field struct {
 // RETURNING defaults to STRING. CURRENT_DATE and its kin are calls without
 // arguments. The argument DEFAULT is a Symbol. In GROUP BY, ROLLUP, CUBE and
 // GROUPING SETS are calls, and (a, b) and () are ROW calls.
+//
+// A script can call any name with any arguments, as in ITEM(1), so the binder
+// checks the arguments of these names as it does those of other functions.
 type Call struct {
 	Pos
 	Name        string

@@ -13,8 +13,9 @@ type Statement struct {
 	Params  int // how many ? it has
 }
 
-// Command is *Query, *CreateTable, *CreateView, *Drop, *Show, *Describe, *Set,
-// *Reset, *Use, *Insert, *StatementSet or *Explain.
+// Command is *Query, *CreateTable, *CreateView, *CreateDatabase, *Drop,
+// *DropDatabase, *Show, *Describe, *Set, *Reset, *Use, *Insert, *StatementSet
+// or *Explain.
 type Command interface {
 	Node
 	command()
@@ -96,6 +97,22 @@ type CreateView struct {
 	QuerySpan              Span
 }
 
+// CreateDatabase is CREATE DATABASE.
+type CreateDatabase struct {
+	Pos
+	Name        Path
+	IfNotExists bool
+	Comment     string
+	Options     []Option
+}
+
+// DropDatabase is DROP DATABASE [IF EXISTS] Name [RESTRICT | CASCADE].
+type DropDatabase struct {
+	Pos
+	Name              Path
+	IfExists, Cascade bool
+}
+
 // Drop is DROP TABLE or DROP VIEW.
 type Drop struct {
 	Pos
@@ -167,15 +184,17 @@ type Explain struct {
 	Command Command
 }
 
-func (*Query) command()        {}
-func (*CreateTable) command()  {}
-func (*CreateView) command()   {}
-func (*Drop) command()         {}
-func (*Show) command()         {}
-func (*Describe) command()     {}
-func (*Set) command()          {}
-func (*Reset) command()        {}
-func (*Use) command()          {}
-func (*Insert) command()       {}
-func (*StatementSet) command() {}
-func (*Explain) command()      {}
+func (*Query) command()          {}
+func (*CreateTable) command()    {}
+func (*CreateView) command()     {}
+func (*CreateDatabase) command() {}
+func (*DropDatabase) command()   {}
+func (*Drop) command()           {}
+func (*Show) command()           {}
+func (*Describe) command()       {}
+func (*Set) command()            {}
+func (*Reset) command()          {}
+func (*Use) command()            {}
+func (*Insert) command()         {}
+func (*StatementSet) command()   {}
+func (*Explain) command()        {}

@@ -3,8 +3,7 @@ package syntax
 func (p *parser) create() Command {
 	t := &CreateTable{Pos: p.pos(), Create: p.accept("CREATE")}
 	t.Replace = !t.Create && p.accept("REPLACE") || p.accept("OR REPLACE")
-	p.accept("OR ALTER")
-	if p.previous.key == "ALTER" {
+	if p.accept("OR ALTER") {
 		p.refuseObject(t.Pos)
 		p.unsupported(t.Pos)
 	}
@@ -33,9 +32,7 @@ func (p *parser) create() Command {
 	if p.clause("PARTITIONED", "BY") {
 		t.PartitionedBy = parenList(p, p.ident)
 	}
-	if p.clause("WITH", "(") {
-		t.Options = listUntil(p, ")", p.option)
-	}
+	t.Options = p.options()
 	if t.Replace || p.is("AS") {
 		p.expect("AS")
 		t.As = p.query()
@@ -57,6 +54,13 @@ func (p *parser) comment() string {
 		return ""
 	}
 	return p.stringValue()
+}
+
+func (p *parser) options() []Option {
+	if !p.clause("WITH", "(") {
+		return nil
+	}
+	return listUntil(p, ")", p.option)
 }
 
 func (p *parser) option() Option {

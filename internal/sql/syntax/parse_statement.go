@@ -48,6 +48,10 @@ func (p *parser) command() Command {
 		p.refuseObject(pos)
 		p.acceptAny("TABLE", "VIEW")
 		p.unsupported(pos)
+	case p.accept("CREATE DATABASE"):
+		return &CreateDatabase{Pos: pos, IfNotExists: p.clause("IF", "NOT EXISTS"), Name: p.path(), Comment: p.comment(), Options: p.options()}
+	case p.accept("DROP DATABASE"):
+		return &DropDatabase{Pos: pos, IfExists: p.accept("IF EXISTS"), Name: p.path(), Cascade: p.acceptAny("RESTRICT", "CASCADE") == "CASCADE"}
 	case p.is("CREATE") || p.is("REPLACE"):
 		return p.create()
 	case p.accept("DROP"):
