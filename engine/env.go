@@ -10,6 +10,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -21,7 +22,7 @@ type Env plan.Program
 
 // NewEnv returns an environment. A wrong option is reported by whatever runs or explains a job.
 func NewEnv(options ...Option) *Env {
-	return (*Env)(plan.NewProgram(&runner{newSettings(options)}))
+	return (*Env)(plan.NewProgram(&runner{settings: newSettings(options)}))
 }
 
 // Execute runs the sinks declared since the last call, as one job. If it fails
@@ -58,7 +59,16 @@ func (e *Env) declared(take bool) (*runner, []*plan.Node, error) {
 }
 
 // runner implements plan.Runner.
-type runner struct{ settings }
+type runner struct {
+	settings
+	watch func(rowsRead func() int64) // may be nil
+}
+
+func (r *runner) Fork(parallelism int, watch func(rowsRead func() int64)) *plan.Program {
+	fork := &runner{r.settings, watch}
+	fork.parallelism = cmp.Or(parallelism, r.parallelism)
+	return plan.NewProgram(fork)
+}
 
 func (r *runner) Run(ctx context.Context, sinks []*plan.Node) error {
 	_, err := r.execute(ctx, sinks)

@@ -53,11 +53,26 @@ func (r *runner) execute(ctx context.Context, sinks []*plan.Node) (*Result, erro
 	}
 	j.ctx, j.cancel = context.WithCancel(ctx)
 	defer j.cancel()
+	if r.watch != nil {
+		r.watch(j.rowsRead)
+	}
 
 	if err := j.run(); err != nil {
 		return nil, err
 	}
 	return newResult(j, describe(sinks, graph), time.Since(start)), nil
+}
+
+// rowsRead counts what the sources have emitted. It may be called while the job runs.
+func (j *job) rowsRead() (rows int64) {
+	for step, stats := range j.stats {
+		if _, ok := step.Op.(optimizer.Source); ok {
+			for i := range stats.subtasks {
+				rows += stats.subtasks[i].RowsOut.Load()
+			}
+		}
+	}
+	return rows
 }
 
 // run takes the sinks through two phases, so that none commits unless all can.

@@ -11,6 +11,10 @@ type Runner interface {
 	Run(ctx context.Context, sinks []*Node) error
 	// Explain takes an engine.Format.
 	Explain(sinks []*Node, format uint8) (string, error)
+	// Fork returns an empty program with the same options and budget, and with
+	// another parallelism unless that is 0. Unless it is nil, watch is called as
+	// each job starts, with a function that counts the rows read so far.
+	Fork(parallelism int, watch func(rowsRead func() int64)) *Program
 }
 
 // Program is the sinks declared since the last run, and their runner. It is
