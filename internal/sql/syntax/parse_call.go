@@ -211,8 +211,8 @@ func (p *parser) jsonConstructorArgs(c *Call) []Expr {
 	}
 	args := []Expr{onNull}
 	for more := !p.is(")") && !p.is("NULL ON") && !p.is("ABSENT ON"); more; more = p.accept(",") {
-		// KEY and VALUE are also common column names.
-		if object && p.is("KEY") && !p.is("KEY :") && !p.is("KEY ,") && (!p.is("KEY VALUE") || p.is("KEY VALUE VALUE") && p.peek(3).key != ")") {
+		// Before a separator, KEY is the name of a column.
+		if object && p.is("KEY") && !p.is("KEY :") && !p.is("KEY ,") && !p.is("KEY VALUE") {
 			p.advance()
 		}
 		if args = append(args, p.expr()); object {

@@ -158,8 +158,8 @@ func (p *parser) infix(pos Pos, op string, left Expr) Expr {
 
 // symbol reads one of the phrases. The first is the default.
 func (p *parser) symbol(phrases ...string) *Symbol {
-	pos := p.pos()
-	return &Symbol{pos, cmp.Or(p.acceptAny(phrases...), phrases[0])}
+	name := cmp.Or(p.acceptAny(phrases...), phrases[0])
+	return &Symbol{p.previous.Start, name}
 }
 
 func (p *parser) prefix() Expr {

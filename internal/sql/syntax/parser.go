@@ -12,7 +12,8 @@ const (
 	MaxScriptBytes    = 16 << 20
 	MaxStatementBytes = 1 << 20
 	// MaxDepth bounds the height of a statement's tree. Each level of nesting
-	// counts, and each link in a chain of operators, joins or set operations.
+	// counts (a subquery, up to three times), and each link in a chain of
+	// operators, joins or set operations.
 	// Lists, and chains of AND or OR, are flat and do not.
 	MaxDepth = 1000
 )

@@ -95,7 +95,7 @@ func TestLimitsRefuseDeepAndLargeStatements(t *testing.T) {
 		"types":       func(n int) string { return "SELECT CAST(a AS INT" + r(" ARRAY", n) + ")" },
 		"both":        func(n int) string { return "SELECT " + r("(", 10) + "1" + r(r("+1", n/10)+")", 10) },
 	} {
-		_, err := Parse(build(MaxDepth - 50))
+		_, err := Parse(build(MaxDepth / 3))
 		assert.NoError(t, err, name)
 		_, err = Parse(build(MaxDepth + 10))
 		assert.ErrorContains(t, err, "limit of 1000 levels", name)
