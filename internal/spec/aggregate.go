@@ -35,7 +35,8 @@ type Call struct {
 	// min_by or max_by (the arguments after the first, from the row where the first is
 	// least or greatest; a NULL first argument loses to any other).
 	//
-	// These skip NULLs, and give NULL for too few values: first and last, in the
+	// These skip NULLs, and give NULL for too few values: wrapping_sum, in which
+	// signed integers wrap around; first and last, in the
 	// input's order; var_pop, var_samp, stddev_pop and stddev_samp of a Float64;
 	// covar_pop, covar_samp and corr of two; list, which with a second argument
 	// takes the rows where that is true, NULL or not; and percentile, a list of
@@ -55,6 +56,9 @@ func (c Call) KeepsValues() bool {
 
 // Custom is an aggregate function whose state is Go values.
 type Custom struct {
+	// Params are the arguments. Add may be given one more, a condition: a row
+	// where that is not true starts its group, and adds nothing to it.
+	Params        vector.Schema
 	State, Result vector.Schema
 	New           func(account *memory.Account) Accumulator
 }

@@ -24,8 +24,8 @@ const (
 type OverCall struct {
 	Call
 	Frame Frame
-	// Distinct skips the rows whose arguments repeat those of an earlier row in the frame.
-	Distinct bool
+	// Distinct, if not empty, skips the rows that repeat an earlier row of the frame in these columns.
+	Distinct []int
 }
 
 // IsRank reports RowNumber, Rank or DenseRank.
