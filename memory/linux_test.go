@@ -70,16 +70,3 @@ func TestAFullDiskIsNamedWithTheRemedy(t *testing.T) {
 			"cannot spill to the folder "+f.dir+": no space left on device; choose another with engine.SpillDir, or raise the memory budget")
 	}
 }
-
-func TestReleaseGivesDiskSpaceBack(t *testing.T) {
-	f := openSpillFile(t)
-	e := write(t, f, noise(1, mib))
-	fd := int(f.file.Fd())
-	if err := unix.Fallocate(fd, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 2*mib, mib); err != nil {
-		t.Skipf("the file system has no holes: %v", err)
-	}
-	f.Release(e)
-	var stat unix.Stat_t
-	require.NoError(t, unix.Fstat(fd, &stat))
-	require.Less(t, stat.Blocks*512, int64(64*kib))
-}

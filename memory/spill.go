@@ -36,12 +36,14 @@ var (
 // process. It is safe for concurrent use.
 type SpillFile struct {
 	dir      string
-	end      atomic.Int64
-	rawUntil atomic.Int64 // blocks that start before this offset skip compression
+	written  atomic.Int64
+	rawUntil atomic.Int64 // compression is skipped until this much is written
 
 	mu     sync.Mutex
 	file   *os.File
 	closed bool
+	end    int64
+	free   map[int64][]int64 // the offsets of released blocks, by span
 }
 
 // Extent locates a block in a [SpillFile].
@@ -75,20 +77,27 @@ func (f *SpillFile) open() (*os.File, error) {
 	return f.file, err
 }
 
-// reserve gives an extent room for size bytes at the end of the file.
+// reserve gives an extent room for size bytes: that of a released block, or else at the end of the file.
 func (f *SpillFile) reserve(e *Extent, size int) {
 	e.span = int64(size+diskBlockSize-1) &^ (diskBlockSize - 1)
-	e.offset = f.end.Add(e.span) - e.span
+	f.written.Add(e.span)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if free := f.free[e.span]; len(free) > 0 {
+		e.offset, f.free[e.span] = free[len(free)-1], free[:len(free)-1]
+		return
+	}
+	e.offset, f.end = f.end, f.end+e.span
 }
 
 // Write appends a block.
 func (f *SpillFile) Write(data []byte) (Extent, error) {
 	e := Extent{Size: len(data), checksum: xxh3.Hash(data)}
 	file, err := f.open()
-	if err == nil && f.end.Load() >= f.rawUntil.Load() {
+	if err == nil && f.written.Load() >= f.rawUntil.Load() {
 		e.compressed, err = f.writeFrames(file, data, &e)
 		if !e.compressed {
-			f.rawUntil.Store(f.end.Load() + trialBackoff*int64(min(max(e.Size, diskBlockSize), frameSize)))
+			f.rawUntil.Store(f.written.Load() + trialBackoff*int64(min(max(e.Size, diskBlockSize), frameSize)))
 		}
 	}
 	if err == nil && !e.compressed {
@@ -182,14 +191,15 @@ func readFrames(file *os.File, buf []byte, offset int64) error {
 	return nil
 }
 
-// Release gives a block's disk space back, where the system can. The block must not be read again.
+// Release lets a later block take a block's place. Punching a hole would return
+// the space at once, but waits for the disk. The block must not be read or released again.
 func (f *SpillFile) Release(e Extent) {
 	f.mu.Lock()
-	file := f.file
-	f.mu.Unlock()
-	if file != nil && e.Size > 0 {
-		punchHole(file, e.offset, e.span)
+	defer f.mu.Unlock()
+	if f.free == nil {
+		f.free = map[int64][]int64{}
 	}
+	f.free[e.span] = append(f.free[e.span], e.offset)
 }
 
 // Close drops all blocks. Closing twice does nothing.

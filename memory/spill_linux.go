@@ -12,12 +12,3 @@ func createUnnamed(dir string) (*os.File, error) {
 	}
 	return createAndUnlink(dir) // not every file system has O_TMPFILE
 }
-
-// punchHole ignores failure, after which the space returns when the file closes.
-func punchHole(file *os.File, offset, size int64) {
-	if conn, err := file.SyscallConn(); err == nil {
-		_ = conn.Control(func(fd uintptr) {
-			_ = unix.Fallocate(int(fd), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, size)
-		})
-	}
-}

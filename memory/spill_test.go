@@ -145,3 +145,13 @@ func BenchmarkSpillFile(b *testing.B) {
 		})
 	}
 }
+
+func TestAReleasedBlockMakesRoomForAnother(t *testing.T) {
+	f := openSpillFile(t)
+	for seed := range 10 {
+		f.Release(write(t, f, noise(byte(seed), mib)))
+	}
+	info, err := f.file.Stat()
+	require.NoError(t, err)
+	require.EqualValues(t, mib, info.Size())
+}

@@ -25,6 +25,3 @@ func createUnnamed(dir string) (*os.File, error) {
 	_ = windows.DeviceIoControl(handle, windows.FSCTL_SET_SPARSE, nil, 0, nil, 0, &returned, nil)
 	return os.NewFile(uintptr(handle), path), nil
 }
-
-// punchHole leaves the space to return when the file closes.
-func punchHole(*os.File, int64, int64) {}

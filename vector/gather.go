@@ -14,12 +14,47 @@ func (b *Builder) AppendRows(v *Vector, rows []int32) {
 	if !v.Type.Kind.IsView() || len(stored.Buffers) == 0 {
 		return
 	}
-	views := Cast[View](b.data)[start:]
-	for i := range views {
-		if view := &views[i]; view.Len() > MaxInline {
-			*view = b.Store(view.Bytes(stored.Buffers))
+	for views := Cast[View](b.data)[start:]; len(views) > 0; {
+		if views = b.storeInLastChunk(views, stored.Buffers); len(views) > 0 {
+			views[0], views = b.Store(views[0].Bytes(stored.Buffers)), views[1:]
 		}
 	}
+}
+
+// storeInLastChunk is Store for each of the views, in place, until one does not fit. It returns those that are left.
+func (b *Builder) storeInLastChunk(views []View, buffers [][]byte) []View {
+	var chunk []byte
+	last := len(b.chunks) - 1
+	if last >= 0 {
+		chunk = b.chunks[last]
+	}
+	used, done := len(chunk), 0
+	for chunk = chunk[:cap(chunk)]; done < len(views); done++ {
+		view := &views[done]
+		n := view.Len()
+		if n <= MaxInline {
+			continue
+		}
+		if n > len(chunk)-used {
+			break
+		}
+		to, from := chunk[used:used+n], buffers[uint32(view[1])][view[1]>>32:][:n]
+		switch { // two moves that overlap are quicker than a call
+		case n <= 16:
+			*(*[8]byte)(to), *(*[8]byte)(to[n-8:]) = [8]byte(from), [8]byte(from[n-8:])
+		case n <= 32:
+			*(*[16]byte)(to), *(*[16]byte)(to[n-16:]) = [16]byte(from), [16]byte(from[n-16:])
+		default:
+			copy(to, from)
+		}
+		view[1] = uint64(last) | uint64(used)<<32
+		used += n
+	}
+	if last >= 0 {
+		b.bytes += used - len(b.chunks[last])
+		b.chunks[last] = chunk[:used]
+	}
+	return views[done:]
 }
 
 // Take is Reset, AppendRows and Vector, except that long strings stay where

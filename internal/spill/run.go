@@ -37,10 +37,12 @@ func (r *Run) Open(account *memory.Account) *Reader {
 	return newReader(account, r.schema, []*Run{r})
 }
 
-// Release gives the run's disk space back, after its last read. Releasing twice does nothing.
+// Release lets other runs reuse the disk space, after the last read. Releasing twice does nothing.
 func (r *Run) Release() {
 	for _, b := range r.blocks {
-		r.file.Release(b.extent)
+		if b.kept == nil {
+			r.file.Release(b.extent)
+		}
 	}
 	r.blocks, r.released = nil, true
 }
