@@ -35,6 +35,8 @@ type Estimator interface {
 type Statistics struct {
 	Rows     int64
 	Distinct []int64 // by column of the schema; may be nil
+	// Min and Max are the least and greatest value of each column, or NULL. Both may be nil.
+	Min, Max []vector.Value
 }
 
 // Scan says what a run reads of a source.

@@ -80,8 +80,9 @@ func TestDictionariesAreUsedWhileTheyPayAndKept(t *testing.T) {
 	assert.Len(t, ids, 2)
 	assert.NotContains(t, ids, uint64(0))
 	assert.Len(t, encodings, 2)
-	assert.Equal(t, connector.Statistics{Rows: 30_000, Distinct: []int64{20, 0}},
-		parquet.Format().(connector.FormatEstimator).Estimate(t.Context(), file, schema))
+	stats := parquet.Format().(connector.FormatEstimator).Estimate(t.Context(), file, schema)
+	assert.EqualValues(t, 30_000, stats.Rows)
+	assert.Equal(t, []int64{20, 0}, stats.Distinct)
 }
 
 func TestEstimateUsesTheSpanOfIntegers(t *testing.T) {
@@ -90,7 +91,9 @@ func TestEstimateUsesTheSpanOfIntegers(t *testing.T) {
 	for i := range 40_000 {
 		rows = append(rows, rowsOf(schema[0].Type, 100+i%20_000)...)
 	}
-	assert.Equal(t, []int64{20_000}, parquet.Format().(connector.FormatEstimator).Estimate(t.Context(), write(t, schema, rows), schema).Distinct)
+	stats := parquet.Format().(connector.FormatEstimator).Estimate(t.Context(), write(t, schema, rows), schema)
+	assert.Equal(t, []int64{20_000}, stats.Distinct)
+	assert.Equal(t, "100 20099", fmt.Sprint(stats.Min[0], stats.Max[0]))
 }
 
 func TestBatchesKeepToTheirBytes(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"sync"
 
 	"github.com/millrace/millrace/connector"
@@ -53,6 +52,8 @@ type inputs struct {
 	path string
 	fsys fs.FS
 	only *stream
+	// adjust, if set, has the last word on what was listed.
+	adjust func([]entry, error) ([]entry, error)
 
 	pipesMu sync.Mutex
 	pipes   map[string]*stream
@@ -64,6 +65,9 @@ func (in *inputs) list() ([]entry, error) {
 		return []entry{{name: in.path}}, nil
 	case in.path == "":
 		return nil, errors.New("the input's path is empty")
+	}
+	if in.adjust != nil {
+		return in.adjust(list(in.fsys, in.path))
 	}
 	return list(in.fsys, in.path)
 }
@@ -213,37 +217,4 @@ func (s *source) split(ctx context.Context, e entry, layout *layout) ([]connecto
 		stream.taken.Store(true)
 	}
 	return splits, err
-}
-
-// Estimate scales what the format says of the largest file to the size of all.
-func (s *source) Estimate() connector.Statistics {
-	schema, err := s.Schema()
-	if err != nil {
-		return connector.Statistics{}
-	}
-	format := s.format
-	if l, ok := format.(learned); ok {
-		format = l.Format
-	}
-	estimator, ok := format.(connector.FormatEstimator)
-	entries, err := s.list()
-	if !ok || err != nil || slices.ContainsFunc(entries, func(e entry) bool { return s.stream(e) != nil }) {
-		return connector.Statistics{}
-	}
-	largest, total := entries[0], int64(0)
-	for _, e := range entries {
-		if total += e.info.Size(); e.info.Size() > largest.info.Size() {
-			largest = e
-		}
-	}
-	file, err := s.file(largest)
-	if err != nil || total == 0 {
-		return connector.Statistics{}
-	}
-	layout := newLayout(schema, entries, connector.Scan{})
-	stats := estimator.Estimate(context.Background(), file, layout.stored)
-	if len(entries) > 1 || len(layout.stored) < len(schema) {
-		stats = connector.Statistics{Rows: int64(float64(stats.Rows) * float64(total) / float64(largest.info.Size()))}
-	}
-	return stats
 }

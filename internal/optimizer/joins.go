@@ -26,7 +26,7 @@ type joinChoice struct {
 	swapped     bool
 }
 
-func (p *planner) planJoin(step *Step, op plan.Join, inputs []*Step) {
+func (p *planner) planJoin(step *Step, op plan.Join, inputs []*Step, of []estimate) {
 	orders := []joinChoice{{Join: Join{Join: op.Join}, left: inputs[0], right: inputs[1]}}
 	if op.Kind != spec.LeftNotIn {
 		orders = append(orders, joinChoice{Join{Join: swapSides(op.Join)}, inputs[1], inputs[0], true})
@@ -45,6 +45,12 @@ func (p *planner) planJoin(step *Step, op plan.Join, inputs []*Step) {
 	best := slices.MinFunc(choices, func(a, b joinChoice) int {
 		return cmp.Compare(a.cost(step.Parallelism), b.cost(step.Parallelism))
 	})
+	probe, build := of[0], of[1]
+	if best.swapped {
+		probe, build = build, probe
+	}
+	best.matched = matchedShare(pick(probe.columns, best.LeftKeys), build, best.RightKeys)
+	best.covered = coversKeys(best.Join.Join, probe, build)
 	p.applyJoin(step, best)
 }
 

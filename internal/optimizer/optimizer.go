@@ -6,6 +6,7 @@ package optimizer
 import (
 	"slices"
 
+	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/internal/plan"
 )
 
@@ -49,9 +50,21 @@ var rules = []struct {
 	{"fold-constants", everywhere(foldConstants)},
 	{"match-partitions", everywhere(matchPartitions)},
 	{"merge-unions", everywhere(mergeUnions)},
+	{"factor-disjunctions", everywhere(factorDisjunctions)},
+	{"simplify-outer-joins", simplifyOuterJoins},
+	{"push-join-conditions", everywhere(pushJoinConditions)},
+	{"push-filters", everywhere(pushFilter)},
+	{"split-disjunctions", splitDisjunctions},
+	// The second round reaches the other sides of the joins that the first round's filters sank through.
+	{"infer-filters", inferFilters},
+	{"push-filters", everywhere(pushFilter)},
+	{"infer-filters", inferFilters},
 	{"push-filters", everywhere(pushFilter)},
 	{"merge-projections", everywhere(mergeProjections)},
 	{"fuse-top-n", everywhere(fuseTopN)},
+	{"prune-columns", pruneColumns},
+	{"order-joins", orderJoins},
+	{"compute-keys", everywhere(computeKeys)},
 	{"prune-columns", pruneColumns},
 	{"merge-projections", everywhere(mergeProjections)},
 	{"push-ranges", everywhere(pushRanges)},
@@ -72,6 +85,8 @@ var passes = []struct {
 type graph struct {
 	sinks     []*plan.Node
 	consumers map[*plan.Node]int
+	// statistics has what each source said, which may have taken a read of its files.
+	statistics map[*plan.Node]connector.Statistics
 }
 
 func newGraph(sinks []*plan.Node) *graph {
@@ -82,7 +97,7 @@ func newGraph(sinks []*plan.Node) *graph {
 		copied.Inputs = mapSlice(n.Inputs, copyOf)
 		copies[n] = &copied
 	}
-	return &graph{sinks: mapSlice(sinks, copyOf)}
+	return &graph{sinks: mapSlice(sinks, copyOf), statistics: map[*plan.Node]connector.Statistics{}}
 }
 
 // nodes returns the nodes, each after its inputs, and counts their consumers.

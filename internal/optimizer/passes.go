@@ -1,10 +1,7 @@
 package optimizer
 
 import (
-	"slices"
-
 	"github.com/millrace/millrace/internal/plan"
-	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/operators/aggregate"
 )
@@ -14,7 +11,7 @@ import (
 func (p *planner) insertCombiners() (changed bool) {
 	for _, step := range p.steps() {
 		op, ok := step.Op.(plan.Aggregate)
-		if !ok || step.Chained() {
+		if !ok || step.Chained() || slices.ContainsFunc(op.Calls, spec.Call.KeepsValues) {
 			continue
 		}
 		states, err := aggregate.Schema(op.Aggregate, spec.Partial)
@@ -41,65 +38,6 @@ func consumers(steps []*Step) map[*Step][]*Step {
 		}
 	}
 	return of
-}
-
-// addRuntimeFilters lets the build side of a join thin out the source of its probe side.
-func (p *planner) addRuntimeFilters() (changed bool) {
-	for _, step := range p.steps() {
-		join, ok := step.Op.(Join)
-		keepsUnmatched := []spec.JoinKind{spec.LeftOuter, spec.FullOuter, spec.LeftAnti, spec.LeftNotIn}
-		if !ok || join.Algorithm != SharedTable || step.Loop != nil || slices.Contains(keepsUnmatched, join.Kind) {
-			continue
-		}
-		reader, keys, costly := traceToSource(step, join.LeftKeys, consumers(p.steps()))
-		if reader == nil {
-			continue
-		}
-		build, source := step.Sides[0], reader.Inputs[0].From
-		op := source.Op.(Source)
-		for key, c := range keys {
-			op.Bounds = append(op.Bounds, Bound{Build: build, Key: key, Column: op.Columns[c]})
-		}
-		source.Op, changed = op, true
-		source.addSide(build)
-		if costly {
-			filter := p.after(Edge{From: source}, RuntimeFilter{Keys: keys}, source.Parallelism)
-			filter.addSide(build)
-			reader.Inputs[0].From = filter
-		}
-	}
-	return changed
-}
-
-// traceToSource follows columns of a step's input up to a source that feeds
-// nothing else. It returns the source's consumer, or nil; the columns there;
-// and whether an exchange or a join lies on the way.
-func traceToSource(step *Step, columns []int, consumers map[*Step][]*Step) (reader *Step, traced []int, costly bool) {
-	for len(step.Inputs) == 1 && len(consumers[step.Inputs[0].From]) == 1 && !slices.Contains(columns, -1) {
-		from := step.Inputs[0].From
-		costly = costly || !step.Chained()
-		switch op := from.Op.(type) {
-		case Source:
-			return step, columns, costly
-		case plan.Filter, plan.Partition, RuntimeFilter:
-		case plan.Project:
-			columns = mapSlice(pick(op.Exprs, columns), func(e *scalar.Expr) int {
-				if e.Op != scalar.Column {
-					return -1
-				}
-				return e.Index
-			})
-		case Join:
-			columns, costly = pick(op.Output, columns), true
-			if tracksRight(op.Kind) || slices.Max(columns) >= len(op.Left) {
-				return nil, nil, false
-			}
-		default:
-			return nil, nil, false
-		}
-		step = from
-	}
-	return nil, nil, false
 }
 
 // materializeInput stores the rows of one input of a step, after their

@@ -16,14 +16,14 @@ type planner struct {
 	parallelism int
 	sinks       []*Step
 	planned     map[*plan.Node]*Step
-	estimates   map[*plan.Node]estimate
+	estimates   *estimator
 	asColumns   map[*Step]*Step
 	loops       map[*plan.Loop]*plan.Node // the Iterate node of each
 }
 
 func newPlanner(parallelism int) *planner {
 	return &planner{
-		parallelism: parallelism, planned: map[*plan.Node]*Step{}, estimates: map[*plan.Node]estimate{},
+		parallelism: parallelism, planned: map[*plan.Node]*Step{},
 		asColumns: map[*Step]*Step{}, loops: map[*plan.Loop]*plan.Node{},
 	}
 }
@@ -36,11 +36,8 @@ func (p *planner) planAll(g *graph) error {
 	if err := p.findLoops(nodes); err != nil {
 		return err
 	}
+	p.estimates = g.estimator()
 	for _, n := range nodes {
-		p.estimates[n] = estimateOf(n, mapSlice(n.Inputs, func(input *plan.Node) estimate { return p.estimates[input] }))
-		if state, ok := n.Op.(plan.State); ok {
-			p.estimates[n] = p.estimates[p.loops[state.Loop].Inputs[state.Slot]]
-		}
 		p.planned[n] = p.plan(n, mapSlice(n.Inputs, func(input *plan.Node) *Step { return p.planned[input] }))
 	}
 	p.sinks = mapSlice(g.sinks, func(n *plan.Node) *Step { return p.planned[n] })
@@ -49,7 +46,7 @@ func (p *planner) planAll(g *graph) error {
 
 func (p *planner) plan(n *plan.Node, inputs []*Step) *Step {
 	step := &Step{
-		Op: n.Op, Name: n.Name, Site: n.Site, Schema: n.Schema, Rows: p.estimates[n].rows,
+		Op: n.Op, Name: n.Name, Site: n.Site, Schema: n.Schema, Rows: p.estimates.of(n).rows,
 		Parallelism: cmp.Or(n.Parallelism, p.parallelism),
 	}
 	// follow keeps a step that is not worth an exchange in its input's task.
@@ -76,9 +73,9 @@ func (p *planner) plan(n *plan.Node, inputs []*Step) *Step {
 		}
 		p.planClosure(step, op, inputs)
 	case plan.Aggregate:
-		p.planAggregate(step, op, inputs[0], p.estimates[n.Inputs[0]])
+		p.planAggregate(step, op, inputs[0], p.estimates.of(n.Inputs[0]))
 	case plan.Join:
-		p.planJoin(step, op, inputs)
+		p.planJoin(step, op, inputs, mapSlice(n.Inputs, p.estimates.of))
 	case plan.Union:
 		p.connect(step, nil, mapSlice(inputs, func(input *Step) Edge { return anyEdge(input, step.Parallelism) })...)
 	case plan.Sort:

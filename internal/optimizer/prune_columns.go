@@ -6,6 +6,7 @@ import (
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/spec"
+	"github.com/millrace/millrace/operators/aggregate"
 )
 
 // pruneColumns drops every column that no sink depends on. Sets of columns are
@@ -49,7 +50,8 @@ func inputNeeds(n *plan.Node, wanted []int) [][]int {
 		needs[0] = union(pick(op.Keep, below(wanted, len(op.Keep))), scalar.Columns(op.List))
 	case plan.Aggregate:
 		needs[0] = union(op.Keys)
-		for _, call := range op.Calls {
+		calls, _ := wantedCalls(op, wanted)
+		for _, call := range calls {
 			needs[0] = union(needs[0], call.Args)
 		}
 	case plan.Sort:
@@ -111,12 +113,14 @@ func narrow(n *plan.Node, wanted []int, needs [][]int) []int {
 		n.Op = plan.Explode{List: op.List.Remap(moved), Keep: mapSlice(pick(op.Keep, passed), moved)}
 		return union(passed, []int{len(op.Keep)})
 	case plan.Aggregate:
+		calls, produced := wantedCalls(op, wanted)
 		op.Input, op.Keys = n.Inputs[0].Schema, mapSlice(op.Keys, moved)
-		op.Calls = mapSlice(op.Calls, func(call spec.Call) spec.Call {
+		op.Calls = mapSlice(calls, func(call spec.Call) spec.Call {
 			call.Args = mapSlice(call.Args, moved)
 			return call
 		})
 		n.Op = op
+		return produced
 	case plan.Sort:
 		n.Op = plan.Sort{Keys: movedKeys(op.Keys), Global: op.Global}
 		return needs[0]
@@ -143,6 +147,25 @@ func narrow(n *plan.Node, wanted []int, needs [][]int) []int {
 		return wanted
 	}
 	return plan.Span(0, len(n.Schema))
+}
+
+// wantedCalls returns the calls that have a wanted result, and the columns that the
+// aggregation produces with those alone. One without keys keeps at least one call.
+func wantedCalls(op plan.Aggregate, wanted []int) (calls []spec.Call, produced []int) {
+	produced = plan.Span(0, len(op.Keys))
+	first := len(op.Keys)
+	for i, call := range op.Calls {
+		results, err := aggregate.ResultFields(op.Input, call, len(op.Keys) > 0)
+		if err != nil {
+			panic(err) // the aggregation was checked when its node was built
+		}
+		end := first + len(results)
+		if len(below(wanted, end)) > len(below(wanted, first)) || len(produced) == 0 && i == len(op.Calls)-1 {
+			calls, produced = append(calls, call), append(produced, plan.Span(first, len(results))...)
+		}
+		first = end
+	}
+	return calls, produced
 }
 
 func union(sets ...[]int) []int {

@@ -70,8 +70,9 @@ func pushInto(n *plan.Node, condition *scalar.Expr, site string) bool {
 			return filterInput(0, condition.Remap(func(c int) int { return op.Keys[c] }))
 		}
 	case plan.Join:
-		if safe {
-			return pushIntoJoin(n, op, condition.Remap(func(c int) int { return op.Output[c] }), filterInput)
+		condition = condition.Remap(func(c int) int { return op.Output[c] })
+		if key, _ := equated(op.Join, condition); safe || key != nil && len(op.LeftKeys) == 0 {
+			return pushIntoJoin(n, op, condition, filterInput)
 		}
 	}
 	return false
@@ -81,7 +82,7 @@ func pushInto(n *plan.Node, condition *scalar.Expr, site string) bool {
 func pushIntoJoin(n *plan.Node, op plan.Join, condition *scalar.Expr, filterInput func(int, *scalar.Expr) bool) bool {
 	columns, width := scalar.Columns(condition), len(op.Left)
 	switch {
-	case len(columns) == 0 || isSolution(n.Inputs[0]) || isSolution(n.Inputs[1]):
+	case len(columns) == 0 || readsSolution(n):
 		return false
 	case slices.Max(columns) < width:
 		return op.Kind != spec.RightOuter && op.Kind != spec.FullOuter && filterInput(0, condition)
@@ -91,14 +92,8 @@ func pushIntoJoin(n *plan.Node, op plan.Join, condition *scalar.Expr, filterInpu
 	case op.Kind != spec.Inner:
 		return false
 	}
-	if args := condition.Args; condition.IsCall(scalar.Equal) && args[0].Op == scalar.Column && args[1].Op == scalar.Column &&
-		args[0].Type.Equal(args[1].Type) && !args[0].Type.Kind.IsNested() {
-		op.LeftKeys = append(slices.Clip(op.LeftKeys), columns[0])
-		op.RightKeys = append(slices.Clip(op.RightKeys), columns[1]-width)
-	} else if op.Condition == nil {
-		op.Condition = condition
-	} else {
-		op.Condition = scalar.Conjoin(append(op.Condition.Conjuncts(), condition))
+	if !addKey(&op.Join, condition) {
+		op.Condition = scalar.Conjoin(append(conjunctsOf(op.Condition), condition))
 	}
 	n.Op = op
 	return true

@@ -119,6 +119,9 @@ const (
 type Join struct {
 	spec.Join
 	Algorithm Algorithm
+
+	matched float64 // the estimated share of left rows whose keys the right has
+	covered bool    // statistics show that this is nearly all
 }
 
 func (j Join) Describe(inputs []vector.Schema) (string, string) {

@@ -6,26 +6,30 @@ import (
 	"github.com/millrace/millrace/vector"
 )
 
-// Estimate counts a file's rows and guesses the distinct values of the schema's columns.
+// Estimate counts a file's rows and guesses the distinct values and the bounds of the schema's columns.
 func Estimate(footer *meta.Footer, schema vector.Schema) connector.Statistics {
-	stats := connector.Statistics{Distinct: make([]int64, len(schema))}
+	n := len(schema)
+	stats := connector.Statistics{Distinct: make([]int64, n), Min: make([]vector.Value, n), Max: make([]vector.Value, n)}
 	for _, group := range footer.Groups {
 		stats.Rows += group.Rows
 	}
 	stored := footer.Fields()
 	for i, f := range schema {
 		if at, err := stored.Find(f.Name); err == nil && !stored[at].Type.Kind.IsNested() {
-			stats.Distinct[i] = min(distinct(footer.Groups, footer.Columns[at]), stats.Rows)
+			count, least, greatest := summarize(footer.Groups, footer.Columns[at])
+			if stats.Distinct[i] = min(count, stats.Rows); keepsValues(stored[at].Type, f.Type) && least.Valid {
+				least.Type, greatest.Type = f.Type, f.Type
+				stats.Min[i], stats.Max[i] = least, greatest
+			}
 		}
 	}
 	return stats
 }
 
-// distinct takes row groups whose bounds overlap to share their values, and
-// limits integers to the span of their bounds. It returns 0 if it knows neither.
-func distinct(groups []meta.RowGroup, leaf *meta.Node) int64 {
-	var count int64
-	var least, greatest vector.Value
+// summarize returns a column's distinct values and its bounds, of which the least is NULL
+// if they are unknown. It takes row groups whose bounds overlap to share their values, and
+// limits integers to the span of their bounds. The count is 0 if it knows neither.
+func summarize(groups []meta.RowGroup, leaf *meta.Node) (count int64, least, greatest vector.Value) {
 	counted, bounded := true, len(groups) > 0
 	for i, group := range groups {
 		stats := &group.Chunks[leaf.Index].Stats
@@ -44,11 +48,11 @@ func distinct(groups []meta.RowGroup, leaf *meta.Node) int64 {
 		}
 	}
 	if counted {
-		return max(count, 0)
+		return max(count, 0), least, greatest
 	}
 	span := greatest.Int.Add(least.Int.Neg()).Add(vector.Widen(1))
 	if kind := leaf.Type.Kind; !bounded || kind.IsFloat() || kind.IsView() || !span.IsInt64() {
-		return 0
+		return 0, least, greatest
 	}
-	return max(int64(span.Lo), 0)
+	return max(int64(span.Lo), 0), least, greatest
 }
