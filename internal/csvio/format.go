@@ -36,11 +36,30 @@ func (f *format) Splits(ctx context.Context, file connector.File, schema vector.
 			return nil, fmt.Errorf("%s: column %s has the type %s, which %s cannot hold; read it as STRING", file.Name(), field.Name, field.Type, f)
 		}
 	}
-	p, err := f.plan(ctx, file, schema, scan.Columns)
+	p := f.plainPlan(schema, scan.Columns)
 	if p == nil {
-		return nil, err
+		var err error
+		if p, err = f.plan(ctx, file, schema, scan.Columns); p == nil {
+			return nil, err
+		}
 	}
 	return textio.Splits(ctx, file, scan, f.cutting(p.table), p.newReader)
+}
+
+// plainPlan returns nil if the file has a say in how it is read.
+func (f *format) plainPlan(schema vector.Schema, used []int) *plan {
+	if !f.Plain || f.learned != nil {
+		return nil
+	}
+	d := dialect{delimiter: byte(f.usualDelimiter()), newline: '\n', quote: byte(f.Quote), comment: byte(f.Comment)}
+	if f.NoQuote {
+		d.quote = 0
+	}
+	p := &plan{format: f, table: &table{dialect: d, width: max(len(schema), 1)}}
+	for _, column := range used {
+		p.columns = append(p.columns, columnPlan{schema[column], column, infer.Spelling{Mark: '.'}})
+	}
+	return p
 }
 
 // plan returns nil for an empty file.

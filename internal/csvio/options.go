@@ -30,6 +30,9 @@ type Options struct {
 	// DecimalMark is '.' or ','.
 	DecimalMark rune
 
+	// Plain writes no header and, given a schema, reads by position and detects nothing, as Flink does.
+	Plain bool
+
 	// For reading.
 	Comment              rune
 	SkipLines            int

@@ -246,6 +246,9 @@ func (r *reader) rejectRow(faults []fault) (keep bool, err error) {
 	keep = policy.Action == connector.KeepWithNulls
 	for _, f := range faults {
 		keep = keep && (f.column == nil || f.column.Nullable) && !errors.Is(f.err, errTotals)
+		if width, ok := errors.AsType[widthError](f.err); ok && r.Plain && width.fields > width.expected {
+			keep = false
+		}
 		// A value that only inference made wrong is not a bad record.
 		_, misfit := errors.AsType[misfitError](f.err)
 		if misfit && r.learned != nil && (faults[0].column != nil || keep) || errors.Is(f.err, memory.ErrBudget) {

@@ -19,7 +19,7 @@ func (f *format) NewEncoder(w io.Writer, schema vector.Schema) (connector.Encode
 		return nil, err
 	}
 	var header []byte
-	if !f.NoHeader {
+	if !f.NoHeader && !f.Plain {
 		e := newRowEncoder(&f.Options, schema)
 		for i, field := range schema {
 			if i > 0 {

@@ -11,6 +11,8 @@ import (
 	"strings"
 )
 
+var errNoFiles = errors.New("holds no files")
+
 // entry is a file that a path names.
 type entry struct {
 	name    string
@@ -37,7 +39,7 @@ func list(fsys fs.FS, name string) ([]entry, error) {
 		return []entry{{name: name, info: info}}, nil
 	case err == nil:
 		if err = w.visit(name, info, nil, nil); err == nil && len(w.found) == 0 {
-			err = fmt.Errorf("folder %s holds no files (names that start with . or _ are skipped)", name)
+			err = fmt.Errorf("folder %s %w (names that start with . or _ are skipped)", name, errNoFiles)
 		}
 	case isGlob(name):
 		if err = w.glob(name); err == nil && len(w.found) == 0 {

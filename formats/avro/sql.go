@@ -1,0 +1,12 @@
+package avro
+
+import "github.com/millrace/millrace/connector"
+
+func init() {
+	connector.RegisterFormat("avro", func(options *connector.Options) (connector.Format, error) {
+		codec := options.Choice("avro.codec", string(Snappy), string(Deflate), string(Zstandard), string(Uncompressed))
+		options.Choice("avro.encoding", "binary")
+		options.Choice("avro.timestamp_mapping.legacy", "false")
+		return Format(Compression(Codec(codec))), nil
+	})
+}
