@@ -1,6 +1,8 @@
 package optimizer
 
 import (
+	"slices"
+
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/operators/aggregate"
