@@ -13,3 +13,19 @@ func millrace(name string, args ...string) contestant {
 func duckDB(script, data string, settings ...string) contestant {
 	return contestant{name: "DuckDB 1.5", peer: "duckdb", command: append([]string{"$PEERS/run", "duckdb", script, data}, settings...)}
 }
+
+// millraceSQL runs the command `millrace sql`.
+func millraceSQL(name string, args ...string) contestant {
+	return contestant{
+		name: name, env: []string{"GOMAXPROCS=2"},
+		build:   []string{"go", "build", "-o", "$BIN/millrace", "./cmd/millrace"},
+		command: append([]string{"$BIN/millrace", "sql"}, args...),
+	}
+}
+
+// millraceScript runs a script, and then the query in a file if one is named.
+func millraceScript(name, script, query string, args ...string) contestant {
+	c := millraceSQL(name, append([]string{"-f", "script.sql", "--format", "csv", "--parallelism", "2"}, args...)...)
+	c.script, c.query = script, query
+	return c
+}

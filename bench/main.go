@@ -28,6 +28,10 @@ var suites = map[string][]job{
 	"memory":    memoryJobs(),
 	"spill":     spillJobs,
 	"formats":   formatJobs,
+	"tpch":      tpchJobs(),
+	"groupby":   groupByJobs(),
+	"sort":      {sortJob("int", "k"), sortJob("string", "s, k")},
+	"startup":   startUp,
 }
 
 // job is one table: contestants that must all give the same result.
@@ -37,6 +41,7 @@ var suites = map[string][]job{
 type job struct {
 	name       string // within its suite
 	title      string
+	summary    string   // if set, the title of one table for all the jobs that share it, with their total
 	needs      []string // peers without which there is no data
 	data       []string // sets for peers/gen
 	input      string   // a file to read into the page cache before each round
@@ -52,9 +57,11 @@ type contestant struct {
 	peer    string   // the name under which peers/install provides it, if it does
 	build   []string // runs once, untimed, in the module's root
 	command []string
-	env     []string
-	maxRuns int      // limits a slow contestant; 0 for no limit
-	digest  digester // replaces the job's
+	// script, followed by the file that query names, is written to $OUT/script.sql before each run.
+	script, query string
+	env           []string
+	maxRuns       int      // limits a slow contestant; 0 for no limit
+	digest        digester // replaces the job's
 }
 
 func main() {
@@ -81,7 +88,8 @@ func runSuites(ctx context.Context, names []string, runs int) error {
 	if err != nil {
 		return err
 	}
-	for _, j := range jobs {
+	var summed []outcome
+	for i, j := range jobs {
 		if slices.ContainsFunc(j.needs, func(peer string) bool { return !r.installed(peer) }) {
 			fmt.Printf("Skipped %s; it needs `bench/peers/install %s`.\n\n", j.title, strings.Join(j.needs, " "))
 			continue
@@ -90,7 +98,14 @@ func runSuites(ctx context.Context, names []string, runs int) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", j.title, err)
 		}
-		fmt.Println(table(j, results))
+		if j.summary == "" {
+			fmt.Println(table(j, results))
+			continue
+		}
+		if summed = append(summed, outcome{j.name, results}); i+1 == len(jobs) || jobs[i+1].summary != j.summary {
+			fmt.Println(summary(j.summary, summed))
+			summed = nil
+		}
 	}
 	return nil
 }

@@ -93,6 +93,9 @@ func (r *runner) measure(ctx context.Context, j job, to *result) (string, error)
 	if err := errors.Join(os.RemoveAll(out), os.MkdirAll(out, 0o777)); err != nil {
 		return "", err
 	}
+	if err := r.writeScript(to.contestant); err != nil {
+		return "", err
+	}
 	logFile, err := os.Create(filepath.Join(out, "log"))
 	if err != nil {
 		return "", err
@@ -126,6 +129,19 @@ func (r *runner) measure(ctx context.Context, j job, to *result) (string, error)
 		return to.digest(out)
 	}
 	return j.digest(out)
+}
+
+func (r *runner) writeScript(c contestant) (err error) {
+	if c.script == "" {
+		return nil
+	}
+	var query []byte
+	if c.query != "" {
+		if query, err = os.ReadFile(r.expand(c.query)); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(r.expand("$OUT/script.sql"), append([]byte(r.expand(c.script)), query...), 0o666)
 }
 
 // engineSeconds returns the last engine time in a log.

@@ -57,3 +57,29 @@ func TestValuesCompareWhateverTheirSpelling(t *testing.T) {
 	require.Equal(t, values(`50.00,"a",2024-01-01 08:00:00.500`), values(`5e1,a,2024-01-01 08:00:00.5`))
 	require.NotEqual(t, values("9007199254740993"), values("9007199254740992"))
 }
+
+func TestASummaryAddsUpItsJobs(t *testing.T) {
+	timed := func(name string, wall float64) result {
+		return result{contestant: contestant{name: name}, wall: []float64{wall}, cpu: []float64{2 * wall}, rss: []float64{10 * wall}}
+	}
+	text := summary("Both", []outcome{{"q1", []result{timed("a", 1), timed("b", 3)}}, {"q2", []result{timed("a", 3), timed("b", 3)}}})
+	require.Contains(t, text, "| q1 | 1.000 | 1.00 | 2.00 | 10 | 3.000 | 3.00 | 6.00 | 30 |")
+	require.Contains(t, text, "| Total | 4.000 | 1.00 | 8.00 | 30 | 6.000 | 1.50 | 12.00 | 30 |")
+}
+
+func TestAnAnswerMayDifferOnlyInRounding(t *testing.T) {
+	for printed, want := range map[string]string{
+		`a,b\n"x,y",25.522006\n`: "", `a,b\n"x,y",25.52201\n`: "row 1", `a,b\nx,25.522006\n`: "row 1", `a,b\n`: "0 rows",
+	} {
+		ours := contestant{name: "ours", script: printed, command: []string{"sh", "-c", "xargs -0 printf <script.sql"}}
+		j := job{
+			digest: matchesAnswer, contestants: []contestant{ours},
+			inspect: []string{"sh", "-c", `printf 'a|b\nx,y|25.522005853\n' >answer.csv`},
+		}
+		if _, err := (&runner{cache: t.TempDir(), runs: 1}).run(t.Context(), j); want == "" {
+			require.NoError(t, err)
+		} else {
+			require.ErrorContains(t, err, want)
+		}
+	}
+}

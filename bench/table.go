@@ -25,6 +25,41 @@ func table(j job, results []result) string {
 		j.title, clock, &rows, &skipped)
 }
 
+// outcome is the results of a named job.
+type outcome struct {
+	name    string
+	results []result
+}
+
+// summary returns one Markdown table of jobs that have the same contestants, with their total.
+func summary(title string, outcomes []outcome) string {
+	var text strings.Builder
+	contestants := outcomes[0].results
+	fmt.Fprintf(&text, "### %s\n\n| Job |", title)
+	for _, c := range contestants {
+		fmt.Fprintf(&text, " %s: wall s | Ratio | CPU s | RSS MiB |", c.name)
+	}
+	fmt.Fprintf(&text, "\n|---|%s\n", strings.Repeat("--:|", 4*len(contestants)))
+	total := outcome{"Total", make([]result, len(contestants))}
+	for i := range contestants {
+		var wall, cpu float64
+		var rss []float64
+		for _, o := range outcomes {
+			r := o.results[i]
+			wall, cpu, rss = wall+median(r.wall), cpu+median(r.cpu), append(rss, r.rss...)
+		}
+		total.results[i] = result{wall: []float64{wall}, cpu: []float64{cpu}, rss: rss}
+	}
+	for _, o := range append(slices.Clip(outcomes), total) {
+		fmt.Fprintf(&text, "| %s |", o.name)
+		for _, r := range o.results {
+			fmt.Fprintf(&text, " %.3f | %.2f | %.2f | %.0f |", median(r.wall), median(r.wall)/median(o.results[0].wall), median(r.cpu), slices.Max(r.rss))
+		}
+		text.WriteString("\n")
+	}
+	return text.String()
+}
+
 func median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2

@@ -1,0 +1,2 @@
+SET preserve_insertion_order = ${ORDERED};
+COPY (WITH x AS (FROM '${DATA}') ${QUERY}) TO 'result.parquet';

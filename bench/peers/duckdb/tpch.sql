@@ -1,0 +1,4 @@
+SET parquet_metadata_cache = true;
+${VIEWS}
+.mode csv
+.read '${DATA}'
