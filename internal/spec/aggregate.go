@@ -36,8 +36,8 @@ type Call struct {
 	// least or greatest; a NULL first argument loses to any other).
 	//
 	// These skip NULLs, and give NULL for too few values: wrapping_sum, in which
-	// signed integers wrap around; first and last, in the
-	// input's order; var_pop, var_samp, stddev_pop and stddev_samp of a Float64;
+	// signed integers wrap around; first and last, in the input's order;
+	// var_pop, var_samp, stddev_pop and stddev_samp of a Float64;
 	// covar_pop, covar_samp and corr of two; list, which with a second argument
 	// takes the rows where that is true, NULL or not; and percentile, a list of
 	// interpolated values of a Float64, which an Int64 may give the frequency of.

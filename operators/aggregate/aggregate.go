@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/moments"
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/vector"
 )
@@ -62,19 +63,28 @@ func define(input vector.Schema, call spec.Call, keyed bool) (definition, error)
 	if call.Custom != nil {
 		return defineCustom(call.Custom, args, keyed), nil
 	}
+	if s, found := moments.Statistics[call.Name]; found {
+		return defineStatistic(call.Name, s, args)
+	}
 	switch call.Name {
+	case "list":
+		return defineList(args)
+	case "percentile":
+		return definePercentile(args, call.Fractions)
 	case "count":
 		if len(args) > 1 {
 			return definition{}, fmt.Errorf("count takes at most one argument, not %d", len(args))
 		}
 		return defineCount(args), nil
-	case "sum", "avg", "min", "max":
+	case "sum", "wrapping_sum", "avg", "min", "max", "first", "last":
 		if len(args) != 1 {
 			return definition{}, fmt.Errorf("%s takes one argument, not %d", call.Name, len(args))
 		}
 		switch call.Name {
-		case "sum":
-			return defineSum(args[0], keyed)
+		case "sum", "wrapping_sum":
+			return defineSum(args[0], keyed, call.Name != "sum")
+		case "first", "last":
+			return defineEdge(call.Name, args[0], keyed), nil
 		case "avg":
 			return defineAvg(args[0], keyed)
 		}

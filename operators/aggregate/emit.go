@@ -10,7 +10,7 @@ import (
 // scan hands all groups to a receiver, as batches of keys and of what read gives for each call, with their hashes.
 func (o *operator) scan(read func(function, columns, groups) (columns, error), receive func(*vector.Batch, []uint64) error) (err error) {
 	// The size of a group is known only once it is read, so batches start small and adapt.
-	const firstStep = 16
+	const firstStep = 1
 	for from, step := 0, firstStep; from < o.table.Len(); {
 		n := min(step, o.ctx.BatchRows, o.table.Len()-from)
 		ids := pages.Resize(o.account, &o.emitted, n)

@@ -32,7 +32,7 @@ func (o *operator) newPartitions() *partitions {
 		o.file = spill.NewFile(o.ctx)
 	}
 	// Elastic memory always leaves a sixteenth of the budget for working memory to grow.
-	blocks := int(o.ctx.Budget.Limit() / 16 / int64(o.ctx.Parallelism) / blocksPerWriter)
+	blocks := int(o.ctx.Share / 16 / int64(o.ctx.Parallelism) / blocksPerWriter)
 	fanOut := min(max(blocks/goodBlock, minFanOut), maxFanOut)
 	block := 1 << (bits.Len(uint(min(max(blocks/fanOut, minBlock), maxBlock))) - 1)
 	p := &partitions{ends: make([]int32, fanOut)}

@@ -17,6 +17,7 @@ type sum struct {
 	typ      vector.Type
 	at       int
 	nullable bool
+	wraps    bool // an Int64 total that overflows is no error
 	out      *vector.Builder
 	lifted   vector.Vector
 	widened  []uint64
@@ -26,7 +27,7 @@ func newSum(r *resources, at int, name string, t vector.Type, nullable bool) *su
 	return &sum{resources: r, name: name, typ: t, at: at, nullable: nullable, out: vector.NewBuilder(r.account, t)}
 }
 
-func defineSum(arg vector.Field, keyed bool) (definition, error) {
+func defineSum(arg vector.Field, keyed, wraps bool) (definition, error) {
 	var t vector.Type
 	switch kind := arg.Type.Kind; {
 	case kind.IsSigned():
@@ -46,7 +47,11 @@ func defineSum(arg vector.Field, keyed bool) (definition, error) {
 	d.result = asResults(d.state, keyed)
 	nullable := d.result[0].Nullable
 	d.words = t.Width()/8 + bit(nullable)
-	d.open = func(r *resources, at int) function { return newSum(r, at, arg.Name, t, nullable) }
+	d.open = func(r *resources, at int) function {
+		f := newSum(r, at, arg.Name, t, nullable)
+		f.wraps = wraps && t.Kind == vector.Int64
+		return f
+	}
 	return d, nil
 }
 
@@ -58,7 +63,7 @@ func (f *sum) merge(g groups, state columns) error { return f.add(g, state) }
 
 func (f *sum) add(g groups, args columns) error {
 	v, ok := args[0], true
-	if v.Encoding == vector.Constant && f.typ.Kind == vector.Int64 && !v.IsNull(0) && !g.same {
+	if v.Encoding == vector.Constant && f.typ.Kind == vector.Int64 && !v.IsNull(0) && !g.same && !f.wraps {
 		ok = addConstant(g.slots(f.at), g.ids, int64(widen(f.account, &f.wide, v, 1)[0]))
 	} else {
 		var words []uint64
@@ -76,7 +81,7 @@ func (f *sum) add(g groups, args columns) error {
 			ok = addInts(s, g, vector.Cast[int64](words))
 		}
 	}
-	if !ok {
+	if !ok && !f.wraps {
 		return f.overflow()
 	}
 	if f.nullable {

@@ -41,7 +41,7 @@ func (c closures[T, A, R]) custom() *spec.Custom {
 	refers := slices.ContainsFunc(c.state.Schema(), func(f vector.Field) bool {
 		return f.Nullable || f.Type.Kind.IsView() || f.Type.Kind.IsNested()
 	})
-	return &spec.Custom{State: c.state.Schema(), Result: c.out.Schema(), New: func(account *memory.Account) spec.Accumulator {
+	return &spec.Custom{Params: c.in.Schema(), State: c.state.Schema(), Result: c.out.Schema(), New: func(account *memory.Account) spec.Accumulator {
 		return &accumulator[T, A, R]{
 			closures: c, refers: refers, records: c.in.NewDecoder(), states: c.state.NewDecoder(),
 			stateEncoder: c.state.NewEncoder(account), resultEncoder: c.out.NewEncoder(account),
@@ -68,6 +68,7 @@ type accumulator[T, A, R any] struct {
 	recordBuffer  []T
 	stateBuffer   []A
 	resultBuffer  []R
+	sel, selIDs   []int32
 
 	values   []A
 	refers   bool    // an A can refer to other memory; if not, the rest is unused
@@ -84,11 +85,31 @@ func (a *accumulator[T, A, R]) rowIsState() bool { return a.create == nil }
 func (a *accumulator[T, A, R]) Add(ids []int32, args []*vector.Vector) (err error) {
 	a.prefetch(ids)
 	a.batch = vector.Batch{Columns: args, Len: len(ids)}
+	if last := len(a.in.Schema()); len(args) > last {
+		if ids = a.where(ids, args[last]); len(ids) == 0 {
+			return nil
+		}
+	}
 	if a.recordBuffer, err = a.records.Decode(a.recordBuffer[:0], &a.batch); err == nil {
 		a.values = fold(a.values, ids, a.recordBuffer, a.start, a.add)
 		a.track(ids)
 	}
 	return err
+}
+
+// where starts all the groups, takes the condition off the batch, and selects the rows where it is true. It returns their ids.
+func (a *accumulator[T, A, R]) where(ids []int32, condition *vector.Vector) []int32 {
+	a.sel, a.selIDs = a.sel[:0], a.selIDs[:0]
+	for i, id := range ids {
+		if int(id) == len(a.values) {
+			a.values = append(a.values, a.create())
+		}
+		if isTrue(condition, i) {
+			a.sel, a.selIDs = append(a.sel, int32(i)), append(a.selIDs, id)
+		}
+	}
+	a.batch.Columns, a.batch.Sel = a.batch.Columns[:len(a.batch.Columns)-1], a.sel
+	return a.selIDs
 }
 
 func (a *accumulator[T, A, R]) Merge(ids []int32, state []*vector.Vector) (err error) {
@@ -138,7 +159,7 @@ func (a *accumulator[T, A, R]) track(ids []int32) {
 			a.sizes[id], a.changed = ^a.sizes[id], append(a.changed, id)
 		}
 	}
-	_, size := a.batch.Fit(vector.Sequence(len(ids)), math.MaxInt)
+	_, size := a.batch.Fit(a.batch.Selected(), math.MaxInt)
 	a.consumed += int64(max(size, len(ids)))
 	if a.consumed >= a.settled || a.unsettled() > max(minUnsettled, a.HeapBytes()/4) {
 		a.settle()
