@@ -29,7 +29,12 @@ var layers = [][]string{
 	{"internal"},
 	{"exchange", "sort", "checkpoint"},
 	{"join", "operators", "chain"},
-	{"internal/plan", "internal/optimizer", "internal/sql"},
+	{"internal/plan", "internal/optimizer"},
+	{"internal/sql/syntax"},
+	{"internal/sql/types"},
+	{"internal/sql/functions", "internal/sql"},
+	{"internal/sql/binder"},
+	{"internal/sql/session"},
 	{"engine"},
 	{"dataset", "datastream", "table"},
 	{"formats", "connectors", "lib", "monitor", "cluster", "enginetest"},
@@ -117,7 +122,7 @@ func TestTheRulesCatchViolations(t *testing.T) {
 
 func TestTheCoreLinksNoOptionalDependency(t *testing.T) {
 	imports(t) // the test cache sees only the files that this process reads
-	deps, err := exec.Command("go", "list", "-deps", module+"engine", module+"dataset").CombinedOutput()
+	deps, err := exec.Command("go", "list", "-deps", module+"engine", module+"dataset", module+"table").CombinedOutput()
 	require.NoError(t, err, "%s", deps)
 	for dep := range strings.FieldsSeq(string(deps)) {
 		assert.NotRegexp(t, `grpc|parquet|avro|franz-go|minio|etcd`, dep)

@@ -44,6 +44,7 @@ type Column struct {
 	Name     Ident
 	Type     *Type
 	Expr     Expr
+	ExprSpan Span
 	Metadata string // the key: the column's name, unless FROM gives another
 	Virtual  bool
 	Comment  string
@@ -52,8 +53,9 @@ type Column struct {
 // Watermark is WATERMARK FOR Column AS Expr.
 type Watermark struct {
 	Pos
-	Column Ident
-	Expr   Expr
+	Column   Ident
+	Expr     Expr
+	ExprSpan Span
 }
 
 // PrimaryKey is [CONSTRAINT Name] PRIMARY KEY (Columns) [NOT ENFORCED].

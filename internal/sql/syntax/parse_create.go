@@ -76,15 +76,19 @@ func (p *parser) tableElement(t *CreateTable) {
 		if t.Watermark != nil {
 			p.fail(pos, "a table can have only one watermark")
 		}
-		t.Watermark = &Watermark{pos, p.ident(), p.exprAfter("AS")}
+		t.Watermark = &Watermark{Pos: pos, Column: p.ident()}
+		p.expect("AS")
+		t.Watermark.Expr, t.Watermark.ExprSpan = p.spannedExpr()
 		return
 	}
 	if p.is("CONSTRAINT") || p.is("PRIMARY KEY") || p.is("UNIQUE (") {
 		p.primaryKey(t, nil)
 		return
 	}
-	c := Column{Name: p.ident(), Expr: p.optionalExpr("AS")}
-	if c.Expr == nil && !p.is(",") && !p.is(")") {
+	c := Column{Name: p.ident()}
+	if p.accept("AS") {
+		c.Expr, c.ExprSpan = p.spannedExpr()
+	} else if !p.is(",") && !p.is(")") {
 		if c.Type = p.dataType(); p.accept("METADATA") {
 			if c.Metadata = c.Name.Name; p.accept("FROM") {
 				c.Metadata = p.stringValue()
@@ -99,6 +103,12 @@ func (p *parser) tableElement(t *CreateTable) {
 	}
 	c.Comment = p.comment()
 	t.Columns = append(t.Columns, c)
+}
+
+func (p *parser) spannedExpr() (Expr, Span) {
+	start := p.pos()
+	e := p.expr()
+	return e, p.spanFrom(start)
 }
 
 // primaryKey reads a constraint on columns, or with nil one that lists its own.

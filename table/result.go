@@ -1,0 +1,148 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/engine"
+	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/sql/session"
+	"github.com/millrace/millrace/vector"
+)
+
+// Kind says what a statement's result holds.
+type Kind uint8
+
+// The kinds of result.
+const (
+	Done    Kind = iota // nothing: the statement changed the catalog or a setting
+	Rows                // the rows of a query, SHOW, DESCRIBE or a bare SET
+	Written             // an INSERT, a statement set or CREATE TABLE AS, which has ended
+	Text                // the text of EXPLAIN or SHOW CREATE, which is also its one row
+)
+
+// Result is the outcome of one statement. It belongs to one goroutine.
+type Result struct {
+	kind    Kind
+	table   *Table // nil if it has no rows
+	text    string
+	config  session.Config
+	notices []string
+	job     *engine.Result
+}
+
+// complete runs the job, if any, that a statement needs before it has a result.
+func (e *Env) complete(ctx context.Context, o *session.Outcome) (r *Result, err error) {
+	r = &Result{config: o.Config, notices: o.Notices, text: o.Text}
+	format := engine.Text
+	if o.JSON {
+		format = engine.JSON
+	}
+	switch {
+	case o.Explain && !o.Analyze:
+		r.text, err = e.explain(o.Config, format, o.Sinks...)
+	case len(o.Sinks) > 0:
+		r.kind = Written
+		if r.job, err = e.execute(ctx, o.Config, o.Sinks...); err == nil && o.Succeeded != nil {
+			err = o.Succeeded()
+		}
+		if err == nil && o.Explain {
+			r.text, err = r.job.Explain(format)
+		}
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case r.text != "":
+		r.kind, r.table = Text, &Table{env: e, relation: session.TextRow(r.text)}
+	case o.Rows.Node != nil:
+		r.kind, r.table = Rows, &Table{env: e, relation: o.Rows}
+	}
+	return r, nil
+}
+
+// Kind says what the result holds.
+func (r *Result) Kind() Kind { return r.kind }
+
+// Table returns the rows as a table, or nil for the kinds [Done] and [Written].
+func (r *Result) Table() *Table { return r.table }
+
+// Columns returns the columns of the rows, or nil if the result has none.
+func (r *Result) Columns() []Column { return r.table.Columns() }
+
+// Schema returns the columns as batches hold them, or nil if the result has none.
+func (r *Result) Schema() vector.Schema { return r.table.Schema() }
+
+// Text returns the text of the kind [Text].
+func (r *Result) Text() string { return r.text }
+
+// Zone returns the session's time zone at the statement, in which TIMESTAMP_LTZ values are shown.
+func (r *Result) Zone() *time.Location { return r.config.Zone }
+
+// Write runs a job that writes the rows to a sink, in parallel. Sorted rows
+// come through one writer, unless the sink is a [connector.OrderedSink].
+func (r *Result) Write(ctx context.Context, sink connector.Sink) error {
+	switch {
+	case r.table == nil:
+		return errors.New("the statement has no rows")
+	case sink == nil:
+		return errors.New("the sink is nil")
+	}
+	job, err := r.table.env.execute(ctx, r.config, session.SinkOf(r.table.relation, plan.Sink{Sink: sink}))
+	if r.kind == Rows {
+		r.job = job
+	}
+	return err
+}
+
+// Batches runs a job and yields the rows in bounded memory, in order if they are
+// sorted. Each batch is lent until the loop goes on. If the job fails, its error
+// is the last element. Leaving the loop early stops the job.
+func (r *Result) Batches(ctx context.Context) iter.Seq2[*vector.Batch, error] {
+	return func(yield func(*vector.Batch, error) bool) {
+		if r.table == nil {
+			return
+		}
+		if err := lendBatches(ctx, r.Write, func(batch *vector.Batch) bool { return yield(batch, nil) }); err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// Job describes the statement's job once that has succeeded, which for a query
+// is when all its rows have been read. Until then it is nil.
+func (r *Result) Job() *engine.Result { return r.job }
+
+// RowsWritten returns the rows that the statement's job gave to its sinks.
+func (r *Result) RowsWritten() (rows int64) {
+	for _, operator := range r.operators() {
+		if operator.Kind == "Sink" {
+			rows += operator.RowsIn
+		}
+	}
+	return rows
+}
+
+// Notices returns what the user should be told: a setting that has no effect
+// or, once the job has succeeded, malformed records that it passed over.
+func (r *Result) Notices() []string {
+	notices := slices.Clone(r.notices)
+	for _, operator := range r.operators() {
+		if operator.BadRows > 0 {
+			notices = append(notices, fmt.Sprintf("table %s: malformed records skipped or read with NULLs: %d", operator.Name, operator.BadRows))
+		}
+	}
+	return notices
+}
+
+func (r *Result) operators() []engine.OperatorStats {
+	if r.job == nil {
+		return nil
+	}
+	return r.job.Operators
+}
