@@ -14,7 +14,8 @@ type link struct {
 	task *running
 	next []*link
 	ctx  *flow.Context // set between open and close
-	done bool          // the step needs no more input
+	part vector.Batch
+	done bool // the step needs no more input
 }
 
 func (r *running) link(step *Step) *link {
@@ -39,6 +40,25 @@ func (l *link) open() error {
 
 // emit hands the step's output on. It returns flow.ErrDone when no follower needs more.
 func (l *link) emit(batch *vector.Batch) error {
+	if !l.Lends {
+		return l.deliver(batch)
+	}
+	const slack = 4 // so that ordinary batches stay whole
+	for rows := batch.Selected(); len(rows) > 0; {
+		count, _ := batch.Fit(rows, slack*l.task.Context.BatchBytes)
+		if count == batch.Rows() {
+			return l.deliver(batch)
+		}
+		l.part = *batch
+		l.part.Sel, rows = rows[:count], rows[count:]
+		if err := l.deliver(&l.part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *link) deliver(batch *vector.Batch) error {
 	rows := int64(batch.Rows())
 	if rows == 0 {
 		return nil

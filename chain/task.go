@@ -22,6 +22,9 @@ type Step struct {
 	Metrics  *flow.Metrics
 	Operator flow.Operator // nil for the head, which stands for the task's input
 	Next     []*Step
+	// Lends is set if the step's rows may refer to far more bytes than it holds,
+	// as when many share one long string. The task then cuts its batches by size.
+	Lends bool
 }
 
 // Task is one subtask of a chain.

@@ -113,6 +113,9 @@ func (r *relation) field(name string) (*scalar.Expr, error) {
 		}
 		return fieldOf(parent, name[dot+1:])
 	}
+	if !r.isStruct && r.view[0].Type.Kind == vector.Struct { // a pointer to a struct
+		return fieldOf(r.view[0], name)
+	}
 	var found []*scalar.Expr
 	var paths, all []string
 	var search func(prefix string, exprs []*scalar.Expr, names []string)

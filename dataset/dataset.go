@@ -20,6 +20,7 @@
 package dataset
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/millrace/millrace/engine"
@@ -81,6 +82,9 @@ func derive[T any](input Set, build func(r *relation, at call) (*relation, error
 		return failed(r.err)
 	}
 	for _, other := range others {
+		if other == nil {
+			return failed(at.wrap(errors.New("a data set is nil")))
+		}
 		switch o := other.relation(); {
 		case o.err != nil:
 			return failed(o.err)

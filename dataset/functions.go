@@ -34,7 +34,7 @@ func TryMap[T, U any](d DataSet[T], f func(T) (U, error)) DataSet[U] {
 func MapWith[T, U any](d DataSet[T], open func(*Subtask) (func(T) (U, error), error), broadcast ...Set) DataSet[U] {
 	return each(d, open != nil, func(s *Subtask) (eachFunc[T, U], error) {
 		f, err := open(s)
-		return eachResult(f), err
+		return eachResult(f), cmp.Or(err, requireFunctions(f != nil))
 	}, broadcast...)
 }
 
@@ -72,7 +72,7 @@ func FlatMapWith[T, U any](d DataSet[T], open func(*Subtask) (func(record T, emi
 				}
 			}
 			return nil
-		}, err
+		}, cmp.Or(err, requireFunctions(f != nil))
 	}, broadcast...)
 }
 

@@ -67,8 +67,9 @@ func FromSlice[T any](env *engine.Env, records []T) DataSet[T] {
 	})
 }
 
-// FromSeq ranges over records once per job, in one subtask. A job cannot stop
-// while the iterator blocks, so one that may should watch the job's context.
+// FromSeq ranges over records once per job, in one subtask. What a record
+// refers to must not change once it is yielded. A job cannot stop while the
+// iterator blocks, so one that may should watch the job's context.
 func FromSeq[T any](env *engine.Env, records iter.Seq[T]) DataSet[T] {
 	if records == nil {
 		return FromSeq2[T](env, nil)

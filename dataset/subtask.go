@@ -19,7 +19,7 @@ type Subtask struct {
 	closers   []func() error
 }
 
-// Context is cancelled when the job fails or is stopped.
+// Context is cancelled when the job fails or is stopped, and when it needs no more of what the function emits.
 func (s *Subtask) Context() context.Context { return s.ctx.Context }
 
 // Index is from 0 to Parallelism-1.

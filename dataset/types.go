@@ -65,11 +65,15 @@ func typeOf[T any]() (*recordType[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	return &recordType[T]{schema: t.Schema(), isStruct: t.IsStruct(), Codec: flow.Codec[T]{
+	codec := flow.Codec[T]{
 		NewEncoder: func(account *memory.Account) func([]T) (*vector.Batch, error) { return t.NewEncoder(account).Encode },
 		NewDecoder: func() func([]T, *vector.Batch) ([]T, error) { return t.NewDecoder().Decode },
-		HeapBytes:  t.HeapBytes,
-	}}, nil
+	}
+	var onlyStrings bool
+	if codec.Lengths, onlyStrings = t.Lengths(); !onlyStrings {
+		codec.HeapBytes = t.HeapBytes
+	}
+	return &recordType[T]{codec, t.Schema(), t.IsStruct()}, nil
 }
 
 // typeIn returns the type of the records that r holds.

@@ -53,7 +53,7 @@ func (e *Env) declared(take bool) (*runner, []*plan.Node, error) {
 	}
 	sinks, err := program.Sinks(take)
 	if err == nil && len(sinks) == 0 {
-		err = errors.New("the job has no sink, so it would do nothing; call Print, Write, WriteAsText or WriteAsCSV on a data set first")
+		err = errors.New("the job has no sink, so it would do nothing; call Print, Write, WriteAsText or WriteAsCSV on a data set before each Execute")
 	}
 	return r, sinks, err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/millrace/millrace/exchange"
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/optimizer"
+	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/memory"
 	"github.com/millrace/millrace/vector"
@@ -142,7 +143,7 @@ func (x *execution) newTask(head *optimizer.Step, subtask int) *chain.Task {
 
 // newStep makes one subtask's instance of a step and of those chained to it.
 func (x *execution) newStep(step *optimizer.Step, subtask int) *chain.Step {
-	s := &chain.Step{Name: label(step), Metrics: &x.stats[step].subtasks[subtask]}
+	s := &chain.Step{Name: label(step), Metrics: &x.stats[step].subtasks[subtask], Lends: lends(step)}
 	if len(step.Inputs) > 0 {
 		s.Operator = x.instances[step].operator(subtask)
 	}
@@ -154,6 +155,17 @@ func (x *execution) newStep(step *optimizer.Step, subtask int) *chain.Step {
 		}
 	}
 	return s
+}
+
+// lends reports whether a step may emit rows that are much larger than the memory that it holds for them.
+func lends(step *optimizer.Step) bool {
+	switch op := step.Op.(type) {
+	case optimizer.Source, optimizer.Join, plan.Closure:
+		return step.Records == nil
+	case plan.Explode:
+		return len(op.Keep) > 0
+	}
+	return false
 }
 
 // instance finds a step's instance, which a superstep may share with the job.

@@ -14,4 +14,4 @@ func RingDepth(depth int) Option {
 }
 
 // BudgetOf returns the budget of an environment.
-func BudgetOf(env *Env) *memory.Budget { return (*plan.Program)(env).Runner().(*runner).budget }
+func BudgetOf(env *Env) *memory.Budget { return (*plan.Program)(env).Runner().(*runner).budget.Budget }

@@ -25,6 +25,7 @@ import (
 	"github.com/millrace/millrace/engine"
 	"github.com/millrace/millrace/expr"
 	"github.com/millrace/millrace/memory"
+	"github.com/millrace/millrace/vector"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -338,4 +339,74 @@ func TestPinnedAndConcurrentJobsShareOneEnvironment(t *testing.T) {
 		})
 	}
 	jobs.Wait()
+}
+
+func TestRowsOfVeryDifferentSizesStayWithinTheBudget(t *testing.T) {
+	type keyed struct {
+		Key  int64
+		Text string
+	}
+	long := strings.Repeat("Long", 1<<16)
+	for name, texts := range map[string]func(*engine.Env) dataset.DataSet[string]{
+		"a join repeats a long string": func(env *engine.Env) dataset.DataSet[string] {
+			zeros := dataset.Project[int64](dataset.Range(env, 0, 500), value.Div(expr.Lit(500)))
+			pairs := dataset.Join(zeros, dataset.FromSlice(env, []keyed{{0, long}}), dataset.On("value").EqualTo("Key"))
+			return dataset.Project[string](pairs, expr.Col("Text"))
+		},
+		"a function's records grow late": func(env *engine.Env) dataset.DataSet[string] {
+			return dataset.Map(dataset.Range(env, 0, 20_000), func(n int64) string {
+				if n >= 10_000 && n%20 == 7 {
+					return long
+				}
+				return ""
+			})
+		},
+	} {
+		env := newEnv(t, engine.Memory(16<<20))
+		lowered := dataset.Project[string](texts(env), expr.Lower(value)).Where(value.Ne(expr.Lit("")))
+		assert.Equal(t, []int{500}, collect(t, dataset.Aggregate[int](lowered.GroupBy("value"), expr.CountRows())), name)
+		assert.LessOrEqual(t, engine.BudgetOf(env).Peak(), int64(16<<20), name)
+	}
+}
+
+func TestAnExpressionThatOutgrowsTheBudgetStopsEarly(t *testing.T) {
+	env := newEnv(t, engine.Memory(16<<20))
+	grown := expr.Concat(value.Cast(vector.String.Type()), expr.Lit(strings.Repeat("x", 1<<20)))
+	_, err := dataset.Project[string](dataset.Range(env, 0, 5000), grown).Collect(t.Context())
+	assert.ErrorIs(t, err, memory.ErrBudget)
+	assert.NotContains(t, err.Error(), "panic")
+	assert.LessOrEqual(t, engine.BudgetOf(env).Peak(), int64(48<<20))
+}
+
+func TestMoreJobsThanTheBudgetHoldsTakeTurns(t *testing.T) {
+	distinct := dataset.Range(newEnv(t, engine.Memory(8<<20)), 0, 30_000).Distinct()
+	var jobs sync.WaitGroup
+	for range 30 {
+		jobs.Go(func() {
+			n, err := distinct.Count(t.Context())
+			assert.NoError(t, err)
+			assert.EqualValues(t, 30_000, n)
+		})
+	}
+	jobs.Wait()
+}
+
+func TestTwoSinksCannotWriteOneFile(t *testing.T) {
+	env, dir := newEnv(t), t.TempDir()
+	for _, path := range []string{dir + "/out", dir + "/./out"} {
+		dataset.Range(env, 0, 3).WriteAsText(path, dataset.Overwrite())
+	}
+	_, err := env.Execute(t.Context())
+	assert.ErrorContains(t, err, "give each sink its own path")
+	assert.Empty(t, namesIn(t, dir))
+}
+
+func TestAFunctionLearnsThatNoMoreIsWanted(t *testing.T) {
+	endless := dataset.MapPartition(dataset.Range(newEnv(t), 0, 1), func(s *dataset.Subtask, _ iter.Seq[int64], emit func(int)) error {
+		for s.Context().Err() == nil {
+			emit(1)
+		}
+		return s.Context().Err()
+	})
+	assert.Equal(t, []int{1, 1}, collect(t, endless.First(2)))
 }

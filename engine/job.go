@@ -35,16 +35,24 @@ type stepStats struct {
 }
 
 func (r *runner) execute(ctx context.Context, sinks []*plan.Node) (*Result, error) {
+	if ctx == nil {
+		return nil, errors.New("the context is nil; pass context.Background if there is no other")
+	}
 	start := time.Now()
 	graph, err := r.compile(sinks)
 	if err != nil {
 		return nil, err
 	}
+	leave, err := r.budget.admit(ctx, graph, &r.settings)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	j := &job{
 		jobGraph: graph, slots: chain.Slots(graph.slots, r.pinning),
 		stats: map[*optimizer.Step]*stepStats{}, committers: map[*optimizer.Step]connector.Committer{},
 		shared: &flow.Job{
-			Budget: r.budget, SpillDir: r.spillDir, Parameters: r.parameters,
+			Budget: r.budget.Budget, Share: graph.share, SpillDir: r.spillDir, Parameters: r.parameters,
 			BatchRows: graph.batchRows, BatchBytes: graph.batchBytes,
 		},
 	}
@@ -77,6 +85,7 @@ func (j *job) rowsRead() (rows int64) {
 
 // run takes the sinks through two phases, so that none commits unless all can.
 func (j *job) run() error {
+	j.checkTargets()
 	j.forEachSink(func(step *optimizer.Step, sink optimizer.Sink) error {
 		committer, err := sink.Sink.Sink.Begin(j.ctx, connector.Write{Schema: step.Schema, Parallelism: step.Parallelism, Ordered: sink.Ordered})
 		if err == nil {
@@ -106,6 +115,20 @@ func (j *job) run() error {
 		}
 	}
 	return err
+}
+
+// checkTargets fails the job if two sinks would write one file, which would lose the rows of one.
+func (j *job) checkTargets() {
+	writers := map[string]*optimizer.Step{}
+	j.forEachSink(func(step *optimizer.Step, sink optimizer.Sink) error {
+		if file, ok := sink.Sink.Sink.(interface{ Target() string }); ok && file.Target() != "" {
+			if other := writers[file.Target()]; other != nil {
+				return fmt.Errorf("%s writes %s too; give each sink its own path, or write their union", label(other), file.Target())
+			}
+			writers[file.Target()] = step
+		}
+		return nil
+	})
 }
 
 // forEachSink calls f for the sinks in turn, as long as the job is healthy. No task is running.

@@ -18,8 +18,12 @@ type jobGraph struct {
 	*optimizer.Plan
 	chains []*vertex
 	// outputs lists the edges that leave each step.
-	outputs    map[*optimizer.Step][]output
-	slots      int
+	outputs             map[*optimizer.Step][]output
+	slots               int
+	operators, channels int64 // counted over all subtasks
+	minimum             int64 // the least budget
+
+	share      int64 // of the budget, for which the rest is sized
 	batchRows  int
 	batchBytes int
 	capacity   spec.Capacity
@@ -53,7 +57,7 @@ func (s *settings) compile(sinks []*plan.Node) (graph *jobGraph, err error) {
 			return nil, err
 		}
 		graph = fuse(optimized)
-		if err = graph.size(s); err == nil || s.parallelism > 0 || parallelism == 1 {
+		if err = graph.checkMinimum(s.budget.Limit()); err == nil || s.parallelism > 0 || parallelism == 1 {
 			return graph, err
 		}
 	}
@@ -94,12 +98,11 @@ const (
 	minColumnBudget   = 1 << 10 // for each column of an operator or channel
 )
 
-// size fits batches and channels to the budget, or says how large that must be.
-func (g *jobGraph) size(s *settings) error {
-	var operators, channels, needed int64
+// checkMinimum works out the least budget for the job, and says so if limit is less.
+func (g *jobGraph) checkMinimum(limit int64) error {
 	for _, step := range g.Steps {
-		operators += int64(step.Parallelism)
-		needed += int64(step.Parallelism) * int64(minOperatorBudget+minColumnBudget*len(step.Schema))
+		g.operators += int64(step.Parallelism)
+		g.minimum += int64(step.Parallelism) * int64(minOperatorBudget+minColumnBudget*len(step.Schema))
 		for _, e := range step.Inputs {
 			if step.Chained() {
 				break
@@ -108,22 +111,28 @@ func (g *jobGraph) size(s *settings) error {
 			if e.Ship != spec.Forward {
 				count *= int64(e.From.Parallelism)
 			}
-			channels += count
-			needed += count * int64(minChannelBudget+minColumnBudget*len(e.From.Schema))
+			g.channels += count
+			g.minimum += count * int64(minChannelBudget+minColumnBudget*len(e.From.Schema))
 		}
 	}
-	limit := s.budget.Limit()
-	if needed = (needed + minBudget - 1) / minBudget * minBudget; limit < needed {
+	if g.minimum = (g.minimum + minBudget - 1) / minBudget * minBudget; limit < g.minimum {
 		return fmt.Errorf("%w: it is %s, and this job needs at least %s at parallelism %d; raise the budget or lower the parallelism",
-			memory.ErrBudget, memory.FormatSize(limit), memory.FormatSize(needed), g.slots)
+			memory.ErrBudget, memory.FormatSize(limit), memory.FormatSize(g.minimum), g.slots)
 	}
+	return nil
+}
 
-	g.batchBytes = powerOfTwoWithin(limit/(batchesPerBudget*operators), minBatchBytes, maxBatchBytes)
+// size fits batches and channels to a share of the budget, and returns the working memory to expect.
+func (g *jobGraph) size(share int64, s *settings) int64 {
+	g.share = share
+	g.batchBytes = powerOfTwoWithin(share/(batchesPerBudget*g.operators), minBatchBytes, maxBatchBytes)
 	g.batchRows = min(s.batchRows, g.batchBytes/scratchPerRow)
-	perChannel := limit / channelShare / max(channels, 1)
+	perChannel := share / channelShare / max(g.channels, 1)
 	g.capacity.BufferBytes = powerOfTwoWithin(perChannel/4, minBufferBytes, g.batchBytes)
 	g.capacity.Depth = int(max(1, min(perChannel/int64(g.capacity.BufferBytes)-1, int64(s.ringDepth))))
-	return nil
+	batches := g.operators * int64(g.batchBytes) * batchesPerBudget / 3
+	buffers := g.channels * int64(g.capacity.BufferBytes*(g.capacity.Depth+1))
+	return max(g.minimum, batches+buffers)
 }
 
 func powerOfTwoWithin(n int64, least, most int) int {

@@ -22,7 +22,7 @@ type Option struct{ apply func(*settings) error }
 
 type settings struct {
 	parallelism int // 0 for the default
-	budget      *memory.Budget
+	budget      *pool
 	batchRows   int
 	ringDepth   int
 	spillDir    string
@@ -31,7 +31,7 @@ type settings struct {
 	err         error
 }
 
-var processBudget = sync.OnceValue(func() *memory.Budget { return memory.NewBudget(memory.DefaultLimit()) })
+var processBudget = sync.OnceValue(func() *pool { return newPool(memory.DefaultLimit()) })
 
 func newSettings(options []Option) settings {
 	s := settings{batchRows: defaultBatchRows, ringDepth: maxRingDepth, spillDir: os.TempDir(), pinning: chain.PinAuto}
@@ -65,7 +65,7 @@ func Memory(bytes int64) Option {
 			return fmt.Errorf("the memory budget is %d bytes; it must be positive, or 0 for the default", bytes)
 		}
 		if bytes > 0 {
-			s.budget = memory.NewBudget(bytes)
+			s.budget = newPool(bytes)
 		}
 		return nil
 	}}

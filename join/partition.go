@@ -26,7 +26,7 @@ const (
 type fanOut struct{ partitions, blockBytes int }
 
 // bufferBytes returns the working memory that one subtask may spend on partitioning.
-func bufferBytes(ctx *flow.Context) int64 { return ctx.Budget.Limit() / 16 / int64(ctx.Parallelism) }
+func bufferBytes(ctx *flow.Context) int64 { return ctx.Share / 16 / int64(ctx.Parallelism) }
 
 // newFanOut returns the fan-out of a subtask that got held bytes before it was
 // refused. Those tell how many others compete for the budget.

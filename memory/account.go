@@ -9,6 +9,9 @@ import (
 // AnyNode is the NUMA node of an account whose pages may live anywhere.
 const AnyNode = -1
 
+// maxOverdraft is how far working memory may pass the limit before the next check between batches.
+const maxOverdraft = 32 << 20
+
 // Account is one owner's part of a budget. Closing it frees all its pages, so
 // an owner need not free them one by one. It is safe for concurrent use.
 //
@@ -79,6 +82,7 @@ func (a *Account) Require(n int) error {
 }
 
 // Alloc returns n bytes of working memory. The capacity may be larger, and is the caller's to use.
+// Far beyond the budget it panics with [ErrBudget], which a task makes the job's error.
 func (a *Account) Alloc(n int) []byte { return a.Grow(nil, n) }
 
 // TryAlloc is Alloc for elastic memory; false means spill.
@@ -146,6 +150,9 @@ func (a *Account) admit(old []byte, size int, elastic, remap bool) (from page, c
 	}
 	if elastic && !b.admitsLocked(a, extra) {
 		return page{}, nil, false
+	}
+	if !elastic && b.working+extra > b.limit+maxOverdraft {
+		panic(b.checkLocked(a, extra))
 	}
 	if remap {
 		a.forgetLocked(from)

@@ -82,7 +82,7 @@ func (b *Budget) checkLocked(asker *Account, extra int64) error {
 			}
 		}
 	}
-	return fmt.Errorf("%w: it is %s, and the job needs at least %s, of which %s holds %s; raise the budget or lower the parallelism",
+	return fmt.Errorf("%w: it is %s, and the job needs at least %s, of which %s holds %s; raise the budget, or lower the parallelism or the batch size",
 		ErrBudget, FormatSize(b.limit), FormatSize(b.working+extra), largest.name, FormatSize(largest.working+extra))
 }
 

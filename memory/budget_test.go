@@ -57,7 +57,7 @@ func TestOverdrawingPressesAndOnlyWorkingMemoryFails(t *testing.T) {
 
 	line := reader.Alloc(4 * mib)
 	require.EqualError(t, b.Check(),
-		"memory budget too small: it is 4MiB, and the job needs at least 5MiB, of which reader holds 5MiB; raise the budget or lower the parallelism")
+		"memory budget too small: it is 4MiB, and the job needs at least 5MiB, of which reader holds 5MiB; raise the budget, or lower the parallelism or the batch size")
 	reader.Free(line)
 	table.Close()
 	require.NoError(t, b.Check())

@@ -77,7 +77,7 @@ func (d *diskPhase) collectRuns(s *subtask) {
 // claimArena returns memory for merging all runs at once if that is granted,
 // and for two at the least. It leaves half the budget to other operators.
 func (d *diskPhase) claimArena(s *subtask) (arena []byte, err error) {
-	share := max(1, s.ctx.Budget.Limit()/int64(2*s.ctx.Parallelism))
+	share := max(1, s.ctx.Share/int64(2*s.ctx.Parallelism))
 	least := min(2*d.largest, d.need)
 	for size := min(d.need, 1<<(bits.Len64(uint64(share))-1)); size > least && arena == nil; size /= 2 {
 		arena, _ = s.account.TryAlloc(size)

@@ -19,7 +19,7 @@ const minRunBlocks = 4
 // blockSize returns the unit of spilling, which also scales all scratch: a
 // power of two, small enough that each subtask can merge about a hundred runs.
 func blockSize(ctx *flow.Context) int {
-	size := min(max(ctx.Budget.Limit()/int64(256*ctx.Parallelism), 4<<10), 256<<10)
+	size := min(max(ctx.Share/int64(256*ctx.Parallelism), 4<<10), 256<<10)
 	return 1 << (bits.Len64(uint64(size)) - 1)
 }
 

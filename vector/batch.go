@@ -96,6 +96,11 @@ func (v *Vector) size(rows []int32) int {
 		}
 	case !v.Type.Kind.IsView():
 	case v.Encoding == Dictionary && len(v.Dict.Buffers) == 0, v.Encoding != Dictionary && len(v.Buffers) == 0:
+	case v.Encoding == Dictionary && v.Valid == nil:
+		codes, views := Values[int32](v), Values[View](v.Dict)
+		for _, row := range rows {
+			size += outOfLine(views[codes[row]].Len())
+		}
 	case v.Encoding == Flat && v.Valid == nil:
 		views := Values[View](v)
 		for _, row := range rows {

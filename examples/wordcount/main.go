@@ -21,7 +21,7 @@ import (
 
 var (
 	input       = flag.String("input", "", "a file, folder or glob, or - for standard input (default: a built-in text)")
-	output      = flag.String("output", "-", "the file for lines of `word count`, or - for standard output")
+	output      = flag.String("output", "-", "the `file` for lines of a word and its count, or - for standard output")
 	parallelism = flag.Int("parallelism", 0, "subtasks per operator (default: one per CPU)")
 	budget      = flag.String("memory", "", "the memory budget, such as 256MiB (default: half of what is available)")
 	explain     = flag.Bool("explain", false, "print the plans, and run nothing")
@@ -106,8 +106,8 @@ func run(ctx context.Context) (err error) {
 func main() {
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the program at once
 	err := run(ctx)
-	stop()
 	if err != nil && !errors.Is(err, syscall.EPIPE) {
 		fmt.Fprintln(os.Stderr, "wordcount:", err)
 		os.Exit(1)

@@ -75,6 +75,15 @@ func (s *sink) Begin(ctx context.Context, write connector.Write) (connector.Comm
 	return out, nil
 }
 
+// Target returns the path that a commit replaces, or "" if the output is written directly.
+func (s *sink) Target() string {
+	if info, err := os.Stat(s.path); s.stream() != nil || err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+		return ""
+	}
+	path, _ := follow(s.path) // Begin reports the error
+	return path
+}
+
 // stream returns the writer of an output that is open already, or nil.
 func (s *sink) stream() io.Writer {
 	switch {

@@ -10,7 +10,9 @@ import (
 
 // Job is what all operators of one run share.
 type Job struct {
-	Budget   *memory.Budget
+	Budget *memory.Budget
+	// Share is the part of the budget for which to size buffers: all of it, unless other jobs are running.
+	Share    int64
 	SpillDir string
 	// Operators emit batches of at most BatchRows rows and, unless one row is
 	// larger, about BatchBytes bytes, which is small under a small budget. They

@@ -1,9 +1,12 @@
 package flow
 
 import (
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"strings"
+
+	"github.com/millrace/millrace/memory"
 )
 
 // PanicError is a recovered panic.
@@ -30,7 +33,12 @@ func panicOrigin(stack string) string {
 	return "an unknown place"
 }
 
-func (e *PanicError) Error() string { return fmt.Sprintf("panic at %s: %v", e.origin, e.cause) }
+func (e *PanicError) Error() string {
+	if errors.Is(e, memory.ErrBudget) {
+		return fmt.Sprint(e.cause)
+	}
+	return fmt.Sprintf("panic at %s: %v", e.origin, e.cause)
+}
 
 // Unwrap returns the panic's value if that is an error.
 func (e *PanicError) Unwrap() error {

@@ -14,61 +14,35 @@ type Codec[T any] struct {
 	// NewDecoder returns a function that appends a batch's selected rows to dst.
 	// Nothing in them points into the batch.
 	NewDecoder func() func(dst []T, batch *vector.Batch) ([]T, error)
-	// HeapBytes estimates what a record refers to.
+	// Lengths are the offsets in a record of the lengths of its strings, if it
+	// refers to nothing else. Otherwise HeapBytes estimates all that it refers to.
+	Lengths   []uintptr
 	HeapBytes func(record *T) int
 }
 
-// RecordSize estimates the bytes that each of some records takes, from a few of them.
-func (c Codec[T]) RecordSize(records []T) int {
-	const samples = 8
-	total, count := 0, 0
-	for i := len(records) - 1; i >= 0; i -= len(records)/samples + 1 {
-		total += c.HeapBytes(&records[i])
-		count++
+// Size returns the bytes that a record takes, with what it refers to.
+func (c *Codec[T]) Size(record *T) int {
+	size := int(unsafe.Sizeof(*record))
+	if c.HeapBytes != nil {
+		return size + c.HeapBytes(record)
 	}
-	return 1 + int(unsafe.Sizeof(*new(T))) + total/max(count, 1)
+	for _, offset := range c.Lengths {
+		size += *(*int)(unsafe.Add(unsafe.Pointer(record), offset))
+	}
+	return size
 }
 
-// RecordBuffer gathers records into a batch. It measures every few of them, so
-// that large records make short batches.
-type RecordBuffer[T any] struct {
-	Records           []T
-	codec             Codec[T]
-	maxRows, maxBytes int
-	measured, bytes   int // the records up to measured take about bytes
-	due               int
-	last              int // the length of the batch before
-}
-
-// NewRecordBuffer returns an empty buffer for batches within these limits.
-func NewRecordBuffer[T any](codec Codec[T], maxRows, maxBytes int) RecordBuffer[T] {
-	return RecordBuffer[T]{codec: codec, maxRows: maxRows, maxBytes: maxBytes}
-}
-
-// Due reports, after an append to Records, that Full must be asked.
-func (b *RecordBuffer[T]) Due() bool { return len(b.Records) >= b.due }
-
-// Full reports that the batch should end here.
-func (b *RecordBuffer[T]) Full() bool {
-	const longestStride = 32
-	n := len(b.Records)
-	size := b.codec.RecordSize(b.Records[n-1:])
-	b.measured, b.bytes = n, b.bytes+size*(n-b.measured)
-	b.due = min(n+min(longestStride, (b.maxBytes-b.bytes)/size+1), b.maxRows)
-	return n >= b.maxRows || b.bytes >= b.maxBytes
-}
-
-// Bytes estimates the size of the records.
-func (b *RecordBuffer[T]) Bytes() int {
-	rest := b.Records[b.measured:]
-	return b.bytes + len(rest)*b.codec.RecordSize(rest)
-}
-
-// Reset starts the next batch. Records left from a longer one are dropped, as they may be large.
-func (b *RecordBuffer[T]) Reset() {
-	n := len(b.Records)
-	clear(b.Records[n:max(n, b.last)])
-	b.Records, b.last, b.measured, b.bytes, b.due = b.Records[:0], n, 0, 0, 0
+// Fit returns how many leading records it takes to reach limit bytes, or all of them, and their size.
+func (c *Codec[T]) Fit(records []T, limit int) (count, size int) {
+	if c.HeapBytes == nil && c.Lengths == nil {
+		each := max(int(unsafe.Sizeof(*new(T))), 1)
+		count = min(len(records), (limit-1)/each+1)
+		return count, count * each
+	}
+	for ; count < len(records) && size < limit; count++ {
+		size += c.Size(&records[count])
+	}
+	return count, size
 }
 
 // Instance is one subtask's instance of a user's function F.

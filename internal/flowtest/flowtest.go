@@ -24,7 +24,7 @@ type Row = []vector.Value
 func NewJob(t testing.TB, budget int64, batchRows int) *flow.Job {
 	budget = cmp.Or(budget, 256<<20)
 	job := &flow.Job{
-		Budget: memory.NewBudget(budget), SpillDir: t.TempDir(),
+		Budget: memory.NewBudget(budget), Share: budget, SpillDir: t.TempDir(),
 		BatchRows: cmp.Or(batchRows, 2048), BatchBytes: int(min(budget/256, 256<<10)),
 	}
 	t.Cleanup(func() { require.NoError(t, job.Budget.Leaks()) })

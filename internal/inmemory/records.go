@@ -24,8 +24,8 @@ func Slice[T any](records []T, schema vector.Schema, codec flow.Codec[T]) connec
 				var part []T
 				batch := &vector.Batch{}
 				return func(from, end int64) (*vector.Batch, error) {
-					part = records[from:end]
-					part = part[:min(len(part), task.BatchBytes/codec.RecordSize(part)+1)]
+					count, _ := codec.Fit(records[from:end], task.BatchBytes)
+					part = records[from:][:count]
 					vector.SetRecords(batch, &part)
 					return batch, nil
 				}
@@ -39,23 +39,26 @@ func Seq[T any](records iter.Seq2[T, error], schema vector.Schema, codec flow.Co
 	open := func(task *connector.Task) (connector.Reader, error) {
 		// Switching to the iterator's coroutine once a batch, not once a record, makes it cheap.
 		next, stop := iter.Pull2(func(yield func([]T, error) bool) {
-			chunk, stopped := flow.NewRecordBuffer(codec, task.BatchRows, task.BatchBytes), false
+			var chunk []T
+			stopped, bytes := false, 0
 			err := flow.Guard(func() error {
 				for record, err := range records {
 					if err != nil {
 						return err
 					}
-					if chunk.Records = append(chunk.Records, record); chunk.Due() && chunk.Full() {
-						if stopped = !yield(chunk.Records, nil); stopped {
+					chunk = append(chunk, record)
+					if bytes += codec.Size(&chunk[len(chunk)-1]); len(chunk) >= task.BatchRows || bytes >= task.BatchBytes {
+						if stopped = !yield(chunk, nil); stopped {
 							break
 						}
-						chunk.Reset()
+						clear(chunk)
+						chunk, bytes = chunk[:0], 0
 					}
 				}
 				return nil
 			})
 			if !stopped {
-				yield(chunk.Records, err)
+				yield(chunk, err)
 			}
 		})
 		var chunk []T

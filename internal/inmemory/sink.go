@@ -97,7 +97,9 @@ func (s *Stream[E]) Begin(_ context.Context, write connector.Write) (connector.C
 
 // Start runs the job that writes to s in the background. Stop must follow.
 func (s *Stream[E]) Start(ctx context.Context, run func(context.Context) error) {
-	ctx, s.cancel = context.WithCancel(ctx)
+	if s.cancel = func() {}; ctx != nil { // run reports a nil one
+		ctx, s.cancel = context.WithCancel(ctx)
+	}
 	go func() {
 		defer close(s.chunks)
 		s.failed = run(ctx)

@@ -97,3 +97,25 @@ func (c *codec) entries(m reflect.Value) span {
 	}
 	return entries
 }
+
+// Lengths returns the offsets in a record of the lengths of its strings and
+// byte slices, and whether it refers to nothing else.
+func (t *Type[T]) Lengths() (offsets []uintptr, all bool) {
+	all = true
+	var visit func(c *codec, at uintptr)
+	visit = func(c *codec, at uintptr) {
+		switch {
+		case !c.refers:
+		case c.form == formString || c.form == formBytes:
+			offsets = append(offsets, at+unsafe.Sizeof(at)) // the word after the pointer
+		case c.form == formStruct || c.form == formNullable:
+			for _, field := range c.children {
+				visit(field, at+field.offset)
+			}
+		default:
+			all = false
+		}
+	}
+	visit(t.root, 0)
+	return offsets, all
+}

@@ -5,29 +5,36 @@
 package closure
 
 import (
+	"context"
+
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/memory"
 	"github.com/millrace/millrace/vector"
 )
 
-// emitter gathers records into batches.
+// emitter gathers records into batches, within the limits on rows and on bytes.
 type emitter[T any] struct {
-	flow.RecordBuffer[T]
 	codec    flow.Codec[T]
-	ctx      *flow.Context
+	ctx      *flow.Context // also cancelled once no more records are wanted
+	cancel   context.CancelFunc
 	out      flow.Output
 	emit     func(T)
+	records  []T
+	bytes    int
+	last     int // the length of the batch before
 	batch    vector.Batch
 	reserved *memory.Reservation
-	charged  int64
+	charged  int
 	err      error // from downstream; once set, records are dropped
 }
 
 func (e *emitter[T]) Open(ctx *flow.Context, out flow.Output) error {
-	e.RecordBuffer = flow.NewRecordBuffer(e.codec, ctx.BatchRows, ctx.BatchBytes)
-	e.ctx, e.out, e.reserved = ctx, out, ctx.Memory.Reserve()
+	own, maxRows, maxBytes := *ctx, ctx.BatchRows, ctx.BatchBytes
+	own.Context, e.cancel = context.WithCancel(ctx.Context)
+	e.ctx, e.out, e.reserved = &own, out, ctx.Memory.Reserve()
 	e.emit = func(record T) {
-		if e.Records = append(e.Records, record); e.Due() && e.Full() {
+		e.records = append(e.records, record)
+		if e.bytes += e.codec.Size(&e.records[len(e.records)-1]); len(e.records) >= maxRows || e.bytes >= maxBytes {
 			_ = e.flush() // the error stays in e.err
 		}
 	}
@@ -35,16 +42,30 @@ func (e *emitter[T]) Open(ctx *flow.Context, out flow.Output) error {
 }
 
 func (e *emitter[T]) flush() error {
-	if len(e.Records) > 0 && e.err == nil {
-		if bytes := int64(e.Bytes()); bytes > e.charged || bytes < e.charged/4 {
-			e.charged = bytes + bytes/4
-			e.reserved.Resize(e.charged)
+	n := len(e.records)
+	if n > 0 && e.err == nil {
+		e.charge(e.bytes)
+		vector.SetRecords(&e.batch, &e.records)
+		if e.err = e.out.Push(&e.batch); e.err != nil {
+			e.cancel()
 		}
-		vector.SetRecords(&e.batch, &e.Records)
-		e.err = e.out.Push(&e.batch)
 	}
-	e.Reset()
+	// Stale records must not keep much alive.
+	clear(e.records[n:max(n, e.last)])
+	if e.bytes > 2*e.ctx.BatchBytes {
+		clear(e.records)
+		e.charge(0)
+	}
+	e.records, e.bytes, e.last = e.records[:0], 0, n
 	return e.err
+}
+
+// charge reserves memory for a batch. What an outsized record adds gets no headroom, as it is dropped at once.
+func (e *emitter[T]) charge(bytes int) {
+	if bytes = min(bytes, (bytes+e.ctx.BatchBytes)/2); bytes > e.charged || bytes < e.charged/4 {
+		e.charged = bytes + min(bytes, e.ctx.BatchBytes)/4
+		e.reserved.Resize(int64(e.charged))
+	}
 }
 
 // function is a user's function that opens at its first use.

@@ -25,12 +25,12 @@ func NewGroups[T, U any](in Sorted[T], out flow.Codec[U], open flow.Opener[func(
 	p.codec, p.fn.open = out, open
 	p.body = func(input flow.Cursor) error {
 		groups, emit := newGroupReader(p.ctx, in, input), p.emit
-		for groups.advance() && p.err == nil {
+		for groups.advance() && p.ctx.Err() == nil {
 			if err := p.fn.Call(groups.current, emit); err != nil {
 				return err
 			}
 		}
-		return groups.err
+		return cmp.Or(groups.err, p.ctx.Err())
 	}
 	return p
 }
@@ -49,7 +49,7 @@ func NewCoGroups[L, R, U any](left Sorted[L], right Sorted[R], side flow.Side, o
 		}
 		lefts, rights, emit := newGroupReader(p.ctx, left, input), newGroupReader(p.ctx, right, stored), p.emit
 		hasLeft, hasRight := lefts.advance(), rights.advance()
-		for (hasLeft || hasRight) && cmp.Or(lefts.err, rights.err, p.err) == nil {
+		for (hasLeft || hasRight) && cmp.Or(lefts.err, rights.err, p.ctx.Err()) == nil {
 			order := bytes.Compare(lefts.key, rights.key)
 			l, r := iter.Seq[L](none[L]), iter.Seq[R](none[R])
 			useLeft, useRight := hasLeft && (!hasRight || order <= 0), hasRight && (!hasLeft || order >= 0)
@@ -69,14 +69,14 @@ func NewCoGroups[L, R, U any](left Sorted[L], right Sorted[R], side flow.Side, o
 				hasRight = rights.advance()
 			}
 		}
-		return cmp.Or(lefts.err, rights.err)
+		return cmp.Or(lefts.err, rights.err, p.ctx.Err())
 	}
 	return p
 }
 
 func none[T any](func(T) bool) {}
 
-var errGroupReread = errors.New("a group can be ranged over only once, since it may not fit in memory; keep it with slices.Collect to use it again")
+var errReread = errors.New("the records can be ranged over only once, since they may not fit in memory; keep them with slices.Collect to use them again")
 
 // groupReader cuts sorted batches into groups of records.
 type groupReader[T any] struct {
@@ -103,7 +103,7 @@ func newGroupReader[T any](ctx *flow.Context, in Sorted[T], input flow.Cursor) *
 	}
 	g.current = func(yield func(T) bool) {
 		if g.drained {
-			g.err = cmp.Or(g.err, errGroupReread)
+			g.err = cmp.Or(g.err, errReread)
 		}
 		for g.inGroup() {
 			if g.next++; !yield(g.records[g.next-1]) {

@@ -55,7 +55,7 @@ func (p *puller[U, F]) advance() error {
 		})
 	}
 	p.resume()
-	return cmp.Or(p.result, p.err)
+	return cmp.Or(p.err, p.result)
 }
 
 func (p *puller[U, F]) Push(batch *vector.Batch) error {
@@ -77,6 +77,7 @@ func (p *puller[U, F]) Flush(reason flow.FlushReason) error {
 }
 
 func (p *puller[U, F]) Close() error {
+	defer p.cancel()
 	if p.stop != nil {
 		p.err = cmp.Or(p.err, flow.ErrDone) // what the body emits as it unwinds goes nowhere
 		p.stop()
@@ -91,16 +92,21 @@ func NewPartition[T, U any](out flow.Codec[U], open flow.Opener[func(records ite
 	p.body = func(input flow.Cursor) error {
 		var rest []T
 		var inputErr error
+		drained := false
 		err := p.fn.Call(func(yield func(T) bool) {
+			if drained {
+				inputErr = cmp.Or(inputErr, errReread)
+			}
 			for inputErr == nil {
 				for len(rest) > 0 {
 					record := rest[0]
-					if rest = rest[1:]; !yield(record) {
+					if rest, inputErr = rest[1:], p.ctx.Err(); inputErr != nil || !yield(record) {
 						return
 					}
 				}
 				var batch *vector.Batch
 				if batch, inputErr = input.Next(); batch == nil {
+					drained = true
 					return
 				}
 				rest = vector.Records[T](batch)

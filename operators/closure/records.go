@@ -2,6 +2,8 @@ package closure
 
 import (
 	"cmp"
+	"math"
+	"slices"
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/vector"
@@ -25,10 +27,15 @@ func (e *each[T, U]) Push(batch *vector.Batch) error {
 	if err := e.fn.ready(e.ctx); err != nil {
 		return err
 	}
-	if err := e.fn.Call(vector.Records[T](batch), e.emit); err != nil {
-		return err
+	// A slow function must not make a job that is stopping wait for a whole batch.
+	const recordsPerCheck = 32
+	for records := range slices.Chunk(vector.Records[T](batch), recordsPerCheck) {
+		err := e.fn.Call(records, e.emit)
+		if err = cmp.Or(e.err, err, e.ctx.Err()); err != nil {
+			return err
+		}
 	}
-	return e.err
+	return nil
 }
 
 func (e *each[T, U]) Flush(reason flow.FlushReason) error {
@@ -38,7 +45,10 @@ func (e *each[T, U]) Flush(reason flow.FlushReason) error {
 	return e.flush()
 }
 
-func (e *each[T, U]) Close() error { return e.fn.close() }
+func (e *each[T, U]) Close() error {
+	defer e.cancel()
+	return e.fn.close()
+}
 
 // NewToColumns returns the operator that turns records into columns.
 func NewToColumns[T any](codec flow.Codec[T]) flow.Operator { return &toColumns[T]{codec: codec} }
@@ -79,15 +89,25 @@ type fromColumns[T any] struct {
 func (c *fromColumns[T]) Push(batch *vector.Batch) (err error) {
 	c.part = *batch
 	for rows := batch.Selected(); len(rows) > 0 && err == nil; {
-		count, _ := batch.Fit(rows, c.ctx.BatchBytes)
+		count, size := batch.Fit(rows, c.ctx.BatchBytes)
 		if count < batch.Rows() {
 			c.part.Sel = rows[:count]
 		}
-		if c.Records, err = c.decode(c.Records, &c.part); err == nil {
+		c.bytes = size
+		c.charge(size)
+		if err = c.ctx.Budget.Check(); err != nil {
+			break
+		}
+		if c.records, err = c.decode(c.records, &c.part); err == nil {
 			rows, err = rows[count:], c.flush()
 		}
 	}
 	return err
+}
+
+func (c *fromColumns[T]) Close() error {
+	c.cancel()
+	return nil
 }
 
 // ReadAll returns the rest of a cursor as records, which are charged to the context's account.
@@ -98,7 +118,8 @@ func ReadAll[T any](ctx *flow.Context, codec flow.Codec[T], cursor flow.Cursor) 
 		if records, err = decode(records, batch); err != nil {
 			return err
 		}
-		bytes += codec.RecordSize(records[start:]) * (len(records) - start)
+		_, size := codec.Fit(records[start:], math.MaxInt)
+		bytes += size
 		reserved.Resize(int64(bytes))
 		return ctx.Budget.Check()
 	}))
