@@ -16,6 +16,7 @@ import (
 	"github.com/millrace/millrace/operators/aggregate"
 	"github.com/millrace/millrace/operators/calc"
 	"github.com/millrace/millrace/operators/endpoint"
+	"github.com/millrace/millrace/operators/over"
 	"github.com/millrace/millrace/operators/relay"
 	"github.com/millrace/millrace/sort"
 )
@@ -63,6 +64,10 @@ func (x *execution) instantiate(step *optimizer.Step) *instance {
 		return each(func() flow.Operator { return calc.NewExplode(op.List, op.Keep) })
 	case plan.Aggregate:
 		return each(func() flow.Operator { return aggregate.New(op.Aggregate, op.Phase) })
+	case plan.Over:
+		return each(func() flow.Operator { return over.New(op.Over) })
+	case optimizer.RankFilter:
+		return each(func() flow.Operator { return aggregate.NewRankFilter(op.RankFilter) })
 	case plan.Union, plan.Partition:
 		return each(relay.NewAll)
 	case plan.First:

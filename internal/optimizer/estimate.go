@@ -121,6 +121,8 @@ func (x *estimator) derive(n *plan.Node, inputs []estimate) estimate {
 		e.columns = pick(inputs[0].columns, op.Keys)
 	case plan.Join:
 		return joined(op.Join, inputs[0], inputs[1])
+	case plan.Over:
+		e.columns = inputs[0].columns
 	case plan.Union:
 		for _, input := range inputs[1:] {
 			e.rows += input.rows

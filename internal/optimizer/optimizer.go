@@ -62,6 +62,7 @@ var rules = []struct {
 	{"push-filters", everywhere(pushFilter)},
 	{"merge-projections", everywhere(mergeProjections)},
 	{"fuse-top-n", everywhere(fuseTopN)},
+	{"limit-ranks", everywhere(limitRanks)},
 	{"prune-columns", pruneColumns},
 	{"order-joins", orderJoins},
 	{"compute-keys", everywhere(computeKeys)},

@@ -76,6 +76,8 @@ func (p *planner) plan(n *plan.Node, inputs []*Step) *Step {
 		p.planAggregate(step, op, inputs[0], p.estimates.of(n.Inputs[0]))
 	case plan.Join:
 		p.planJoin(step, op, inputs, mapSlice(n.Inputs, p.estimates.of))
+	case plan.Over:
+		return p.planOver(step, op, inputs[0])
 	case plan.Union:
 		p.connect(step, nil, mapSlice(inputs, func(input *Step) Edge { return anyEdge(input, step.Parallelism) })...)
 	case plan.Sort:

@@ -54,6 +54,8 @@ func inputNeeds(n *plan.Node, wanted []int) [][]int {
 		for _, call := range calls {
 			needs[0] = union(needs[0], call.Args)
 		}
+	case plan.Over:
+		needs[0] = overNeeds(op, wanted)
 	case plan.Sort:
 		needs[0] = union(wanted, plan.KeyColumns(op.Keys))
 	case plan.First:
@@ -121,6 +123,8 @@ func narrow(n *plan.Node, wanted []int, needs [][]int) []int {
 		})
 		n.Op = op
 		return produced
+	case plan.Over:
+		return narrowOver(n, op, wanted, needs[0], movedKeys(op.Order))
 	case plan.Sort:
 		n.Op = plan.Sort{Keys: movedKeys(op.Keys), Global: op.Global}
 		return needs[0]

@@ -65,6 +65,10 @@ func pushInto(n *plan.Node, condition *scalar.Expr, site string) bool {
 		if safe && within(len(op.Keep)) {
 			return filterInput(0, condition.Remap(func(c int) int { return op.Keep[c] }))
 		}
+	case plan.Over:
+		if safe && !slices.ContainsFunc(columns, func(c int) bool { return !slices.Contains(op.Partition, c) }) {
+			return filterInput(0, condition)
+		}
 	case plan.Aggregate:
 		if safe && len(op.Keys) > 0 && within(len(op.Keys)) {
 			return filterInput(0, condition.Remap(func(c int) int { return op.Keys[c] }))

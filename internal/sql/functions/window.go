@@ -162,7 +162,13 @@ func shifting(direction int64) lowerer {
 		} else {
 			l.addOver(frame, "count", args[0])
 		}
-		l.addOver(spec.Frame{Start: spec.RowsAway(0), End: spec.RowsAway(0)}, spec.FrameStart, l.cast(args[2], t))
-		return l.returns(t, func(r []Value) Value { return l.when(l.apply("=", r[1], bigintOf(0)), r[2], r[0]) })
+		fallback := l.cast(args[2], t)
+		if _, constant := fallback.Constant(); !constant {
+			l.addOver(spec.Frame{Start: spec.RowsAway(0), End: spec.RowsAway(0)}, spec.FrameStart, fallback)
+		}
+		return l.returns(t, func(r []Value) Value {
+			r = append(r, fallback) // the third, unless a call gives it
+			return l.when(l.apply("=", r[1], bigintOf(0)), r[2], r[0])
+		})
 	}
 }
