@@ -3,7 +3,6 @@ package eval
 import (
 	"math"
 	"math/bits"
-	"strings"
 	"unsafe"
 
 	"github.com/millrace/millrace/internal/convert"
@@ -23,15 +22,18 @@ func init() {
 	} {
 		f := function{usage: usage, bind: bindArithmetic, kernel: arithmeticKernel, canFail: arithmeticCanFail}
 		register(name, f)
-		if strings.Contains("+-*", name) {
-			register(wrapping+name, f)
-		}
+		register(wrapping+name, f)
 	}
 }
 
 func operatorOf(e *scalar.Expr) byte { return e.Name[len(e.Name)-1] }
 
 func wraps(e *scalar.Expr) bool { return len(e.Name) > 1 && isInteger(e.Type.Kind) }
+
+// overflowsToNull reports a wrapping operator whose decimal result may not fit.
+func overflowsToNull(e *scalar.Expr) bool {
+	return len(e.Name) > 1 && e.Type.Kind == vector.Decimal && e.Type.Precision == vector.MaxPrecision
+}
 
 func bindArithmetic(e *scalar.Expr) error {
 	if len(e.Args) != 2 {
@@ -45,6 +47,7 @@ func bindArithmetic(e *scalar.Expr) error {
 		return bindTemporalArithmetic(e)
 	case common.Kind == vector.Decimal:
 		bindDecimalArithmetic(e, common)
+		e.Nullable = e.Nullable || overflowsToNull(e)
 		return nil
 	}
 	e.Type = common
@@ -57,8 +60,10 @@ func arithmeticCanFail(e *scalar.Expr) bool {
 	n := divisor.Value.Int
 	safeDivisor := isLiteral(divisor) && n != vector.Widen(0) && n != vector.Widen(-1)
 	switch {
-	case e.Type.Kind.IsFloat() || wraps(e):
+	case e.Type.Kind.IsFloat():
 		return false
+	case wraps(e) || overflowsToNull(e):
+		return (op == '/' || op == '%') && !safeDivisor
 	case e.Type.Kind == vector.Decimal && e.Type.Precision == vector.MaxPrecision:
 		return true
 	case op == '/' || op == '%':
@@ -91,6 +96,9 @@ func integerArithmetic[T convert.Integer](op byte, wrap bool) kernel {
 	case '*':
 		apply, sweep = multiply[T], sweepMultiply[T]
 	case '/':
+		if wrap {
+			return binary(wrappingDivide[T])
+		}
 		return binary(divide[T])
 	case '%':
 		return binary(remainder[T])
@@ -126,6 +134,13 @@ func divide[T convert.Integer](a, b T) (T, error) {
 	}
 	quotient := a / b
 	return checked(quotient, a&b&quotient >= 0)
+}
+
+func wrappingDivide[T convert.Integer](a, b T) (T, error) {
+	if b == 0 {
+		return 0, errZeroDivision
+	}
+	return a / b, nil
 }
 
 func remainder[T convert.Integer](a, b T) (T, error) {

@@ -4,8 +4,9 @@
 // [NewPredicate] compile bound trees for one goroutine. A built-in function is
 // one call of register: how to type it, and a kernel.
 //
-// Overflow is an error. For Flink SQL, in which integers wrap around, there are
-// also the functions wrapping+, wrapping- and wrapping*, and [WrappingCast].
+// Overflow is an error. For Flink SQL, in which integers wrap around and decimals
+// become NULL, there are also the functions wrapping+ and so on, and [WrappingCast].
+// [Define] adds a function from another package.
 package eval
 
 import (

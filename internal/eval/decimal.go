@@ -81,7 +81,7 @@ func decimalArithmetic(e *scalar.Expr) kernel {
 		result, ok := apply(a, b)
 		return checked(result, ok && convert.Fits(result, precision))
 	})
-	if k.wide = true; inLanes {
+	if k.wide, k.tolerant = true, overflowsToNull(e); inLanes {
 		lanes := integerArithmetic[int64](op, false)
 		k.lanes = &lanes
 	}

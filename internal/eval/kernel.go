@@ -27,7 +27,7 @@ type kernel struct {
 	literals int
 	// seesNulls passes NULLs and dictionaries to the kernel.
 	seesNulls bool
-	// tolerant makes a row that fails NULL.
+	// tolerant makes a row that fails NULL, unless it divides by zero.
 	tolerant bool
 }
 
@@ -43,6 +43,8 @@ var (
 
 func remedy(e *scalar.Expr, err error) string {
 	switch {
+	case e.Name == WrappingCast:
+		return "; TRY_CAST gives NULL for such values"
 	case e.Op == scalar.Cast:
 		return "; TryCast gives NULL for such values"
 	case errors.Is(err, errOverflow):
@@ -117,7 +119,7 @@ func (f *frame) require(valid vector.Bitmap) {
 
 // fail records that a row failed, and returns the error unless the row may be NULL instead.
 func (f *frame) fail(row int32, err error) error {
-	if f.tolerant {
+	if f.tolerant && !errors.Is(err, errZeroDivision) {
 		f.validity().Clear(int(row))
 		return nil
 	}

@@ -147,9 +147,8 @@ func usageError(name string, f function, args []Value) error {
 }
 
 // params converts arguments in place to the kinds of a function's parameters, of which the
-// first required must be given. It converts as Flink does: Varchar takes any string, and a number,
-// time or boolean as its text; Varbinary any bytes; Int and BigInt any integer; Double any
-// number; a number or time also a string. Null takes anything as it is.
+// first required must be given. Varchar takes any string; Varbinary any bytes; Int and BigInt
+// any integer; Double any number; and all take NULL. Null takes anything as it is.
 func (ctx Context) params(args []Value, required int, kinds ...types.Kind) error {
 	if len(args) < required || len(args) > len(kinds) {
 		return errUsage
@@ -161,9 +160,7 @@ func (ctx Context) params(args []Value, required int, kinds ...types.Kind) error
 		case arg.Expr == nil:
 			return errUsage
 		case from == to, to == types.Varchar && from.IsText(), to == types.Varbinary && from.IsBinary():
-		case from == types.Null, to.IsInteger() && from.IsInteger(), to == types.Double && from.IsNumber(),
-			to == types.Varchar && (from.IsNumber() || from.IsTemporal() || from == types.Boolean),
-			from.IsText() && (to.IsNumber() || to.IsTemporal()), to.IsDated() && from.IsDated():
+		case from == types.Null, to.IsInteger() && from.IsInteger(), to == types.Double && from.IsNumber():
 			args[i] = ctx.cast(arg, to.Type(), false)
 		default:
 			return errUsage

@@ -35,7 +35,7 @@ func commonOfTwo(a, b Type) (Type, bool) {
 		return Varchar.Of(max(a.Precision, b.Precision)), true
 	case a.Kind.IsBinary() && b.Kind.IsBinary():
 		return Varbinary.Of(max(a.Precision, b.Precision)), true
-	case a.Kind.IsDated() && b.Kind.IsDated(), a.Kind == Time && b.Kind == Time:
+	case a.Kind.IsTimestamp() && b.Kind.IsTimestamp(), a.Kind == Time && b.Kind == Time:
 		return b.Kind.Of(max(a.Precision, b.Precision)), true
 	case !a.Kind.IsNumber() || !b.Kind.IsNumber():
 		return Type{}, false
@@ -87,8 +87,7 @@ func Castable(from, to Type) bool {
 		return b != Null && !b.IsInterval()
 	}
 	return a == Boolean && b.IsNumber() || a.IsNumber() && b == Boolean ||
-		a.IsTimestamp() && b == Time || a == Time && b.IsTimestamp() ||
-		a.IsInterval() && b.IsExact() || a.IsExact() && b.IsInterval()
+		a.IsTimestamp() && b == Time || a == Time && b.IsTimestamp()
 }
 
 func everyField(from, to Type, holds func(from, to Type) bool) bool {

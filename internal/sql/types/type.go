@@ -185,37 +185,40 @@ func (t Type) Equal(u Type) bool {
 }
 
 // String returns Flink's spelling, with NOT NULL where it holds.
-func (t Type) String() string {
-	if !t.Nullable && t.Kind != Null {
-		return t.Name() + " NOT NULL"
-	}
-	return t.Name()
-}
+func (t Type) String() string { return t.spell(false) }
 
 // Name is String without the outermost NOT NULL.
-func (t Type) Name() string {
-	switch t.Kind {
-	case Decimal:
-		return fmt.Sprintf("DECIMAL(%d, %d)", t.Precision, t.Scale)
-	case Char, Varchar, Binary, Varbinary, Time, Timestamp, TimestampLTZ:
-		if t.Precision == MaxLength && t.Kind == Varchar {
-			return "STRING"
-		} else if t.Precision == MaxLength && t.Kind == Varbinary {
-			return "BYTES"
-		}
-		return fmt.Sprintf("%s(%d)", t.Kind, t.Precision)
-	case Array, Multiset:
-		return fmt.Sprintf("%s<%s>", t.Kind, t.Element())
-	case Map:
-		return fmt.Sprintf("MAP<%s, %s>", t.Element(), t.Fields[1].Type)
-	case Row:
+func (t Type) Name() string { return t.WithNullable(true).spell(false) }
+
+// Serializable is String with STRING and BYTES spelled by their lengths.
+func (t Type) Serializable() string { return t.spell(true) }
+
+func (t Type) spell(lengths bool) string {
+	name := t.Kind.String()
+	switch kind := t.Kind; {
+	case kind == Decimal:
+		name = fmt.Sprintf("DECIMAL(%d, %d)", t.Precision, t.Scale)
+	case kind == Varchar && t.Precision == MaxLength && !lengths:
+		name = "STRING"
+	case kind == Varbinary && t.Precision == MaxLength && !lengths:
+		name = "BYTES"
+	case kind.IsText() || kind.IsBinary() || kind == Time || kind.IsTimestamp():
+		name += fmt.Sprintf("(%d)", t.Precision)
+	case kind == Array || kind == Multiset:
+		name += "<" + t.Element().spell(lengths) + ">"
+	case kind.IsNested():
 		fields := make([]string, len(t.Fields))
 		for i, f := range t.Fields {
-			fields[i] = "`" + strings.ReplaceAll(f.Name, "`", "``") + "` " + f.Type.String()
+			if fields[i] = f.Type.spell(lengths); kind == Row {
+				fields[i] = "`" + strings.ReplaceAll(f.Name, "`", "``") + "` " + fields[i]
+			}
 		}
-		return "ROW<" + strings.Join(fields, ", ") + ">"
+		name += "<" + strings.Join(fields, ", ") + ">"
 	}
-	return t.Kind.String()
+	if !t.Nullable && t.Kind != Null {
+		name += " NOT NULL"
+	}
+	return name
 }
 
 // Vector returns the type of the vectors that store the values. Elements and fields are always nullable there.
