@@ -191,6 +191,13 @@ func readFrames(file *os.File, buf []byte, offset int64) error {
 	return nil
 }
 
+// Prefetch asks the system to start reading a block, if it has left the page cache.
+func (f *SpillFile) Prefetch(e Extent) {
+	if file, err := f.open(); err == nil && e.span > 0 {
+		willRead(file, e.offset, e.span)
+	}
+}
+
 // Release lets a later block take a block's place. Punching a hole would return
 // the space at once, but waits for the disk. The block must not be read or released again.
 func (f *SpillFile) Release(e Extent) {

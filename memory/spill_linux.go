@@ -12,3 +12,10 @@ func createUnnamed(dir string) (*os.File, error) {
 	}
 	return createAndUnlink(dir) // not every file system has O_TMPFILE
 }
+
+// willRead ignores failure, after which the read waits for the disk.
+func willRead(file *os.File, offset, size int64) {
+	if conn, err := file.SyscallConn(); err == nil {
+		_ = conn.Control(func(fd uintptr) { _ = unix.Fadvise(int(fd), offset, size, unix.FADV_WILLNEED) })
+	}
+}

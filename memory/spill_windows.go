@@ -25,3 +25,5 @@ func createUnnamed(dir string) (*os.File, error) {
 	_ = windows.DeviceIoControl(handle, windows.FSCTL_SET_SPARSE, nil, 0, nil, 0, &returned, nil)
 	return os.NewFile(uintptr(handle), path), nil
 }
+
+func willRead(*os.File, int64, int64) {}

@@ -53,6 +53,7 @@ type Reader struct {
 	account *memory.Account
 	runs    []*Run
 	next    int // block of runs[0]
+	asked   int // its blocks before this one were prefetched
 	buffer  []byte
 	rest    decoder
 	batch   vector.Batch
@@ -73,14 +74,25 @@ func (r *Reader) Next() (*vector.Batch, error) {
 		case r.runs[0].released:
 			r.err = errReleased
 		case r.next == len(r.runs[0].blocks):
-			r.runs, r.next = r.runs[1:], 0
+			r.runs, r.next, r.asked = r.runs[1:], 0, 0
 		default:
+			r.prefetch(r.runs[0])
 			r.rest, r.err = r.load(r.runs[0].file, r.runs[0].blocks[r.next])
 			r.next++
 		}
 	}
 	r.rest.batch(&r.batch)
 	return &r.batch, nil
+}
+
+// prefetch keeps the disk ahead of the reader. The system cannot: the blocks of many runs are interleaved.
+func (r *Reader) prefetch(run *Run) {
+	const blocksAhead = 32
+	for ; r.asked < min(r.next+blocksAhead, len(run.blocks)); r.asked++ {
+		if b := run.blocks[r.asked]; b.kept == nil {
+			run.file.Prefetch(b.extent)
+		}
+	}
 }
 
 func (r *Reader) load(file *File, b block) ([]byte, error) {
