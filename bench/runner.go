@@ -35,13 +35,13 @@ func (r *runner) run(ctx context.Context, j job) ([]result, error) {
 	results := make([]result, len(j.contestants))
 	var want string
 	for round := range r.runs {
-		if err := warm(r.expand(j.input)); err != nil {
-			return nil, err
-		}
 		for i, c := range j.contestants {
 			results[i].contestant = c
 			if !r.installed(c.peer) || c.maxRuns > 0 && round >= c.maxRuns {
 				continue
+			}
+			if err := warm(r.expand(j.input)); err != nil {
+				return nil, err
 			}
 			got, err := r.measure(ctx, j, &results[i])
 			if round == 0 && i == 0 {
