@@ -134,6 +134,10 @@ func (b *Binder) call(c *syntax.Call, s *scope) functions.Value {
 		if to, ok := c.Args[len(c.Args)-1].(*syntax.Type); ok {
 			return b.cast(c, b.value(c.Args[0], s), b.dataType(to), c.Name == "TRY_CAST")
 		}
+	case "SOME", "ALL":
+		if len(c.Args) > 2 {
+			return b.quantifiedList(c, b.arguments(c.Args, s))
+		}
 	case "GROUPING", "GROUPING_ID", "GROUP_ID":
 		return b.groupingCall(c, s)
 	case "ARRAY QUERY", "MAP QUERY", "MULTISET QUERY":
@@ -144,6 +148,18 @@ func (b *Binder) call(c *syntax.Call, s *scope) functions.Value {
 	}
 	b.requireFunction(c)
 	return b.apply(c, c.Name, b.arguments(c.Args, s)...)
+}
+
+// quantifiedList binds SOME or ALL of an operand, a comparison and values.
+func (b *Binder) quantifiedList(c *syntax.Call, args []functions.Value) functions.Value {
+	comparisons := mapSlice(args[2:], func(v functions.Value) functions.Value { return b.apply(c, args[1].Symbol, args[0], v) })
+	switch {
+	case len(comparisons) == 1:
+		return comparisons[0]
+	case c.Name == "ALL":
+		return b.apply(c, "AND", comparisons...)
+	}
+	return b.apply(c, "OR", comparisons...)
 }
 
 // requireFunction fails if a call's name is unknown.

@@ -23,10 +23,10 @@ func (b *Binder) from(e syntax.TableExpr, s *scope) table {
 		b.check(e, err)
 		return b.tableOf(r)
 	case *syntax.Derived:
-		if !e.Lateral {
-			s = s.enclosing()
+		if e.Lateral {
+			return b.query(e.Query, &scope{parent: s})
 		}
-		return b.query(e.Query, s)
+		return b.query(e.Query, s.enclosing())
 	case *syntax.Aliased:
 		return b.nameColumns(b.from(e.Table, s), e.Alias, e.Columns)
 	case *syntax.Join:
