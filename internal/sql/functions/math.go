@@ -2,7 +2,6 @@ package functions
 
 import (
 	"math"
-	"strconv"
 	"strings"
 
 	"github.com/millrace/millrace/internal/convert"
@@ -47,19 +46,7 @@ func init() {
 	register(groupArithmetic, "CEIL, CEILING", "CEIL(x) or CEIL(time TO unit)", "As FLOOR, but rounded up.", bindWhole("ceil"))
 	register(groupArithmetic, "ROUND", "ROUND(x[, digits])", "A number rounded to digits after the point, halves away from zero.", bindRounding(roundKernel))
 	register(groupArithmetic, "TRUNCATE", "TRUNCATE(x[, digits])", "A number cut to digits after the point.", bindRounding(truncateKernel))
-	register(groupArithmetic, "BIN", "BIN(integer)", "The binary digits of an integer, as 64 bits if it is negative.", func(ctx Context, args []Value) (Value, error) {
-		if err := ctx.params(args, 1, types.BigInt); err != nil {
-			return Value{}, err
-		}
-		return extend(binaryDigitsKernel, types.Varchar.Type(), args...), nil
-	})
 }
-
-var binaryDigitsKernel = eval.Define("bin", 0, func(*scalar.Expr) eval.Kernel {
-	return eval.ToText(func(dst []byte, f *eval.Frame, row int32) ([]byte, error) {
-		return strconv.AppendUint(dst, eval.At[uint64](f, 0, row), 2), nil
-	})
-})
 
 // log10 is exact for powers of ten, so that its FLOOR counts digits.
 func log10(x float64) float64 {

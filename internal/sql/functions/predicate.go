@@ -85,6 +85,9 @@ func (ctx Context) compare(op string, a, b Value) (Value, error) {
 		return ctx.compareRows(op, a, b)
 	}
 	ordering := op != "=" && op != "<>" && op != distinctFrom
+	if b.Expr.Op == scalar.Literal {
+		b = ctx.comparable(b, a.Type, ordering)
+	}
 	a = ctx.comparable(a, b.Type, ordering)
 	b = ctx.comparable(b, a.Type, ordering)
 	common, ok := types.Common(a.Type, b.Type)

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/sql/types"
 )
 
@@ -128,7 +129,21 @@ func Call(ctx Context, name string, args []Value) (Value, error) {
 	if errors.Is(err, errUsage) {
 		return Value{}, usageError(name, f, args)
 	}
+	if err == nil && isTooLarge(result.Expr) {
+		return Value{}, fmt.Errorf("the expression takes over %d operations; split it into smaller ones", mostOperations)
+	}
 	return result, err
+}
+
+// mostOperations stops functions that use an argument twice from doubling a tree at each level.
+const mostOperations = 100_000
+
+func isTooLarge(e *scalar.Expr) bool {
+	operations := 0
+	return e != nil && e.Any(func(n *scalar.Expr) bool {
+		operations += min(len(n.Args), 1)
+		return operations > mostOperations
+	})
 }
 
 // takesSymbols lists the functions, beside those for JSON, whose arguments may be keywords.

@@ -198,7 +198,7 @@ var parseInstantKernel = eval.Define("parse_instant", eval.MayFail|eval.MayBeNul
 		if zone := zones.find(f.Text(2, row)); zone != nil {
 			return zone, nil
 		}
-		_, err := loadZone(string(f.Text(2, row)))
+		_, err := LoadZone(string(f.Text(2, row)))
 		return nil, err
 	}, func(m moment, ok bool, _ []byte) (int64, bool) { return (m.seconds-m.offset)*1e6 + m.nanos/1e6*1e3, ok })
 })

@@ -73,8 +73,8 @@ var shortZones = map[string]string{
 	"IST": "Asia/Kolkata", "ECT": "Europe/Paris", "AET": "Australia/Sydney", "BET": "America/Sao_Paulo", "NST": "Pacific/Auckland",
 }
 
-// loadZone returns the zone with a name such as Europe/Oslo, PST, GMT+05:30 or -08:00.
-func loadZone(name string) (*time.Location, error) {
+// LoadZone returns the zone with a name such as Europe/Oslo, PST, GMT+05:30 or -08:00.
+func LoadZone(name string) (*time.Location, error) {
 	s := timeScanner{text: []byte(strings.TrimPrefix(strings.TrimPrefix(name, "GMT"), "UTC"))}
 	if len(s.text) == 0 && name != "" {
 		return time.UTC, nil
@@ -117,7 +117,7 @@ func (c zoneCache) find(name []byte) *timeZone {
 	const mostZones = 1 << 10
 	zone, found := c[string(name)]
 	if !found {
-		if location, err := loadZone(string(name)); err == nil {
+		if location, err := LoadZone(string(name)); err == nil {
 			zone = &timeZone{location: location}
 		}
 		if len(c) == mostZones {
