@@ -106,7 +106,7 @@ func (f aggregateFunction) call(l *lowering, args []Value) (Lowered, error) {
 		if arg.Expr != nil {
 			signed[i] = typed(arg.Expr, arg.Type.Signed())
 		} else {
-			fits = fits && i > 0 && strings.HasPrefix(l.name, "JSON")
+			fits = fits && strings.HasPrefix(l.name, "JSON")
 		}
 	}
 	err := errUsage
