@@ -64,8 +64,13 @@ func Define(name string, traits Traits, newKernel func(call *scalar.Expr) Kernel
 
 // Call returns the bound call, computed if its arguments are constant. They must have the types that the kernel reads.
 func (x Extension) Call(result vector.Type, args ...*scalar.Expr) *scalar.Expr {
+	return foldNode(x.Unfolded(result, args...))
+}
+
+// Unfolded is Call, except that it computes nothing.
+func (x Extension) Unfolded(result vector.Type, args ...*scalar.Expr) *scalar.Expr {
 	nullable := x.traits&NeverNull == 0 && (x.traits&MayBeNull != 0 || slices.ContainsFunc(args, isNullable))
-	return foldNode(&scalar.Expr{Op: scalar.Call, Name: x.name, Args: args, Type: result, Nullable: nullable})
+	return &scalar.Expr{Op: scalar.Call, Name: x.name, Args: args, Type: result, Nullable: nullable}
 }
 
 // Kernel is the code of one call. Unless it sees NULLs, it is given only rows with no NULL
