@@ -1,9 +1,9 @@
 package vector
 
 import (
+	"encoding/binary"
 	"fmt"
 	"slices"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -173,7 +173,9 @@ func joinViews(v *Vector, n int) (offsets []int32, text []byte, err error) {
 	for i := range views {
 		if start := offsets[i]; offsets[i+1]-start <= MaxInline {
 			// The next string overwrites the excess.
-			*(*inline)(text[start:]) = *(*inline)(unsafe.Add(unsafe.Pointer(&views[i]), 4))
+			to := (*inline)(text[start:])
+			binary.LittleEndian.PutUint32(to[:], uint32(views[i][0]>>32))
+			binary.LittleEndian.PutUint64(to[4:], views[i][1])
 		} else {
 			copy(text[start:], views[i].Bytes(v.Buffers))
 		}

@@ -155,7 +155,7 @@ func (c *importedColumn) evenOffsets(from, size int) []int64 {
 
 // makeViews cuts text into as few buffers as the 32-bit offsets of views allow.
 func makeViews[T int32 | int64](c *importedColumn, offsets []T, text []byte) error {
-	var bounds [512]int32
+	var bounds [256]uint64 // each a start and an end
 	views := Cast[simd.View](output[View](c))
 	for len(views) > 0 {
 		base, n := offsets[0], len(views)
@@ -165,16 +165,21 @@ func makeViews[T int32 | int64](c *importedColumn, offsets []T, text []byte) err
 		if n == 0 {
 			return c.errorf("a value of %d bytes is longer than the limit of 2 GiB", offsets[1]-base)
 		}
-		buffer := text[base:offsets[n]]
+		buffer, long := text[base:offsets[n]], int32(0)
 		for n > 0 {
-			step := min(n, len(bounds)/2)
-			for i, end := range offsets[1 : step+1] {
-				bounds[2*i], bounds[2*i+1] = int32(offsets[i]-base), int32(end-base)
+			step := min(n, len(bounds))
+			pairs, start := bounds[:step], int32(offsets[0]-base)
+			for i, offset := range offsets[1:][:step] {
+				end := int32(offset - base)
+				pairs[i] = uint64(uint32(start)) | uint64(end)<<32
+				long, start = long|(MaxInline-(end-start)), end
 			}
-			simd.MakeViews(views, buffer, int32(len(c.buffers)), bounds[:2*step])
+			simd.MakeViews(views, buffer, int32(len(c.buffers)), Cast[int32](pairs))
 			views, offsets, n = views[step:], offsets[step:], n-step
 		}
-		c.buffers = append(c.buffers, buffer)
+		if long < 0 { // with no buffer, operators need not look for long strings
+			c.buffers = append(c.buffers, buffer)
+		}
 	}
 	return nil
 }

@@ -97,7 +97,13 @@ func (f *pick) contest(g groups, v *vector.Vector) []int32 {
 		}
 	}
 	winners, hasRow := pages.Resize(f.account, &f.winners, len(g.ids))[:0], len(f.cells)
-	for i, id := range g.ids {
+	from, to := 0, len(g.ids)
+	if compares && g.same && v.Type.Kind.IsView() {
+		from = champion(v, to, f.choice)
+		to = from + 1
+	}
+	for i := from; i < to; i++ {
+		id := g.ids[i]
 		valid := vector.Bitmap(g.row(id, f.at))
 		if compares && !v.IsNull(i) {
 			if !f.beats(v, i, g.row(id, f.order.at), !valid.Get(0)) {
@@ -111,6 +117,31 @@ func (f *pick) contest(g groups, v *vector.Vector) []int32 {
 		winners = append(winners, int32(i))
 	}
 	return winners
+}
+
+// champion returns the first of n rows of flat strings that is least or greatest, or 0 if all are NULL.
+func champion(v *vector.Vector, n int, choice choice) (best int) {
+	views, flip := vector.Values[vector.View](v)[:n], uint64(choice>>63)
+	// lead is a view's first four bytes, as a number that is higher for a better one.
+	lead := func(view *vector.View) uint32 { return bits.ReverseBytes32(uint32(view[0]>>32)) ^ uint32(flip) }
+	for best < n-1 && v.IsNull(best) {
+		best++
+	}
+	if v.IsNull(best) {
+		return 0
+	}
+	held := views[best]
+	for i := best + 1; i < len(views); i++ {
+		view := &views[i]
+		// Losers and repeats, which are nearly all rows, share one branch that is easy to predict.
+		if bit(lead(view) >= lead(&held))&bit((view[0]^held[0])|(view[1]^held[1]) != 0) == 0 || v.IsNull(i) {
+			continue
+		}
+		if bytes.Compare(view.Bytes(v.Buffers), views[best].Bytes(v.Buffers)) == int(choice) {
+			best, held = i, *view
+		}
+	}
+	return best
 }
 
 // beats makes row i of v the best, and says so, if it is the first or better than the best.
