@@ -48,6 +48,9 @@ type process struct {
 }
 
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400) // batches are not on the Go heap, which is tiny and would be collected all the time
+	}
 	p := process{os.Stdin, os.Stdout, os.Stderr, new(signals), limitGoMemory}
 	os.Exit(p.run(p.signals.listen(), os.Args[1:]))
 }
