@@ -142,6 +142,13 @@ type branch struct {
 	calls    []spec.Call
 }
 
+// needsOrder reports that the first level must keep a group's distinct values in one subtask, in the order in which they came.
+func (b branch) needsOrder() bool {
+	return b.distinct && slices.ContainsFunc(b.calls, func(call spec.Call) bool {
+		return call.Custom == nil && (call.Name == "list" || call.Name == "first" || call.Name == "last")
+	})
+}
+
 type use struct{ branch, call int }
 
 func (a *aggregation) addCall(l functions.Lowered) {
@@ -182,9 +189,17 @@ func (a *aggregation) build(input *plan.Node) (node *plan.Node, results [][][]*s
 	if plain >= 0 {
 		levelKeys, plainCalls = append(levelKeys, len(input.Schema)-1), calls[plain]
 	}
+	ordered := slices.ContainsFunc(a.branches, branch.needsOrder)
+	if ordered && len(keys) > 0 {
+		partition := plan.Partition{Ship: spec.Hash, Keys: plan.Ascending(keys)}
+		input = &plan.Node{Op: partition, Inputs: []*plan.Node{input}, Schema: input.Schema, Site: input.Site}
+	}
 	input, partial, err := group(input, levelKeys, plainCalls)
 	if err != nil {
 		return nil, nil, err
+	}
+	if ordered && len(keys) == 0 {
+		input.Parallelism = 1
 	}
 	if plain >= 0 {
 		calls[plain] = mapSlice(partial, func(columns []*scalar.Expr) spec.Call {
