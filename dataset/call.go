@@ -3,10 +3,6 @@ package dataset
 import (
 	"errors"
 	"fmt"
-	"path"
-	"reflect"
-	"runtime"
-	"strings"
 
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/vector"
@@ -24,20 +20,8 @@ type call struct {
 	site     string // file and line
 }
 
-var functionPrefix = reflect.TypeFor[call]().PkgPath() + "."
-
 func here() (at call) {
-	var callers [16]uintptr
-	frames := runtime.CallersFrames(callers[:runtime.Callers(1, callers[:])])
-	for frame, more := frames.Next(); more; frame, more = frames.Next() {
-		name, ours := strings.CutPrefix(frame.Function, functionPrefix)
-		if !ours {
-			at.site = fmt.Sprintf("%s:%d", path.Base(frame.File), frame.Line)
-			break
-		}
-		name = strings.ReplaceAll(name, "[...]", "")
-		at.function = name[strings.LastIndexByte(name, '.')+1:]
-	}
+	at.function, at.site = plan.Caller()
 	return at
 }
 

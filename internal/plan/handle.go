@@ -1,0 +1,39 @@
+package plan
+
+import (
+	"fmt"
+	"path"
+	"reflect"
+	"runtime"
+	"strings"
+)
+
+// Handle passes a plan between the user APIs. Only packages that can import this one can make one or look inside.
+type Handle struct {
+	program *Program
+	node    *Node
+	err     error
+}
+
+// Wrap returns the handle of a node in a program or, if err is not nil, of the failure to build one.
+func Wrap(program *Program, node *Node, err error) Handle { return Handle{program, node, err} }
+
+// Unwrap returns what [Wrap] was given.
+func Unwrap(h Handle) (*Program, *Node, error) { return h.program, h.node, h.err }
+
+var module = strings.TrimSuffix(reflect.TypeFor[Node]().PkgPath(), "internal/plan")
+
+// Caller returns the function of a user API that is being called, and the user's file and line.
+func Caller() (function, site string) {
+	var callers [24]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])])
+	for frame, more := frames.Next(); more; frame, more = frames.Next() {
+		name, ours := strings.CutPrefix(frame.Function, module)
+		if !ours || !strings.HasPrefix(name, "dataset.") && !strings.HasPrefix(name, "table.") {
+			return function, fmt.Sprintf("%s:%d", path.Base(frame.File), frame.Line)
+		}
+		name = strings.ReplaceAll(name, "[...]", "")
+		function = name[strings.LastIndexByte(name, '.')+1:]
+	}
+	return function, ""
+}
