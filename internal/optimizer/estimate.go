@@ -162,14 +162,19 @@ func (x *estimator) ofSource(n *plan.Node, op plan.Source) estimate {
 
 // valuesOf guesses the values of an expression.
 func (e estimate) valuesOf(expr *scalar.Expr) column {
-	for expr.Op == scalar.Cast && isNumber(expr.Type) && isNumber(expr.Args[0].Type) {
-		expr = expr.Args[0]
-	}
-	if expr.Op == scalar.Column {
+	if expr = uncast(expr); expr.Op == scalar.Column {
 		return e.columns[expr.Index]
 	}
 	count, known := e.distinctOf(scalar.Columns(expr))
 	return column{domain: count, distinct: count, known: known, origin: &origin{e.rows}}
+}
+
+// uncast looks through casts between numbers, which keep about the same values.
+func uncast(e *scalar.Expr) *scalar.Expr {
+	for e.Op == scalar.Cast && isNumber(e.Type) && isNumber(e.Args[0].Type) {
+		e = e.Args[0]
+	}
+	return e
 }
 
 func isNumber(t vector.Type) bool {

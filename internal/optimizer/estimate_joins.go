@@ -28,8 +28,9 @@ func commonDomain(a, b column) float64 {
 
 // keyDomain is commonDomain for several pairs of columns. Those that connect
 // the same two tables make a composite key, which has no more values than the smaller has rows.
+// Pairs from other tables may depend on each other too, so the largest table limits the whole.
 func keyDomain(left, right []column) float64 {
-	total := 1.0
+	total, limit := 1.0, 1.0
 	perTables := map[[2]*origin]float64{}
 	for i, a := range left {
 		b := right[i]
@@ -39,9 +40,9 @@ func keyDomain(left, right []column) float64 {
 			total /= before
 		}
 		perTables[tables] = domain
-		total *= domain
+		total, limit = total*domain, max(limit, domain, a.origin.rows, b.origin.rows)
 	}
-	return total
+	return min(total, limit)
 }
 
 // matchedShare returns the share of one side's rows whose keys are among those of the other.
@@ -96,7 +97,8 @@ func coversKeys(j spec.Join, left, right estimate) bool {
 		c.distinct = c.domain
 		return c
 	})}.distinctOf(plan.Span(0, len(keys)))
-	const nearly = 0.9
-	return known && right.rows >= nearly*wanted && matchedShare(keys, right, j.RightKeys) >= nearly &&
+	// Equal bounds are taken for equal keys unless the right is too thin between them.
+	const nearly, sparsest = 0.9, 5
+	return known && right.rows*sparsest >= wanted && matchedShare(keys, right, j.RightKeys) >= nearly &&
 		!slices.ContainsFunc(pick(right.columns, j.RightKeys), func(c column) bool { return !c.known })
 }

@@ -172,7 +172,9 @@ const (
 
 // costOf returns the cost of two parts and of their join, which gives output.
 func costOf(left, right, output *part, l link) float64 {
-	hashed := func(probe, build *part) float64 { return probeCost*probe.rows + (buildCost+shareCost)*build.bytes() }
+	hashed := func(probe, build *part) float64 {
+		return probeCost*probe.rows + (buildCost+shareCost)*build.rows*(build.width+indexWidth)
+	}
 	own := hashed(left, right)
 	switch {
 	case l != keyed:

@@ -53,7 +53,8 @@ func reorderable(n *plan.Node) bool {
 		return false
 	}
 	if op.Condition != nil && eval.CanFail(op.Condition) {
-		return op.Kind == spec.Inner && len(op.LeftKeys) > 0 // without keys, the condition may be what saves a cross product
+		// Without keys, the condition may be what saves a cross product.
+		return op.Kind == spec.Inner && len(op.LeftKeys) > 0 && !op.Condition.Has(scalar.User)
 	}
 	return slices.Contains([]spec.JoinKind{spec.Inner, spec.LeftSemi, spec.LeftAnti, spec.LeftNotIn}, op.Kind)
 }
@@ -61,7 +62,16 @@ func reorderable(n *plan.Node) bool {
 // leadsToJoin reports whether a node belongs to the region of its consumer.
 func (g *graph) leadsToJoin(n *plan.Node) bool {
 	for g.absorbable(n) {
-		if project, ok := n.Op.(plan.Project); !is[plan.Filter](n.Op) && (!ok || !onlyColumns(project.Exprs)) {
+		switch op := n.Op.(type) {
+		case plan.Project:
+			if !onlyColumns(op.Exprs) {
+				return false
+			}
+		case plan.Filter:
+			if op.Condition.Has(scalar.User) { // such as RAND, which must be asked once for each row here
+				return false
+			}
+		default:
 			return reorderable(n)
 		}
 		n = n.Inputs[0]

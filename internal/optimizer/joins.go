@@ -16,6 +16,7 @@ const (
 	shareCost      = 0.5 // of making one table from the rows of all subtasks
 	sortCost       = 0.4 // for each doubling of the rows
 	mergeCost      = 0.7
+	indexWidth     = 16  // bytes that a table's index adds to each row
 	cachedDiscount = 0.1 // for work that an iteration does only once
 )
 
@@ -102,11 +103,12 @@ func (c joinChoice) cost(parallelism int) float64 {
 		}
 		return cost * once(side)
 	}
+	table := once(c.right) * (1 + indexWidth/rowWidth(c.right.Schema))
 	switch c.Algorithm {
 	case SharedTable:
-		return c.left.bytes() + (buildCost+shareCost)*once(c.right)
+		return c.left.bytes() + (buildCost+shareCost)*table
 	case PartitionedTable:
-		return prepare(c.left, c.LeftKeys) + prepare(c.right, c.RightKeys) + c.left.bytes() + buildCost*once(c.right)
+		return prepare(c.left, c.LeftKeys) + prepare(c.right, c.RightKeys) + c.left.bytes() + buildCost*table
 	case Merge:
 		return prepare(c.left, c.LeftKeys) + prepare(c.right, c.RightKeys) + mergeCost*(c.left.bytes()+c.right.bytes()) + once(c.right)/2
 	case NestedLoops:

@@ -65,6 +65,7 @@ var rules = []struct {
 	{"limit-ranks", everywhere(limitRanks)},
 	{"prune-columns", pruneColumns},
 	{"order-joins", orderJoins},
+	{"push-filters", everywhere(pushFilter)},
 	{"compute-keys", everywhere(computeKeys)},
 	{"prune-columns", pruneColumns},
 	{"merge-projections", everywhere(mergeProjections)},

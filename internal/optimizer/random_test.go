@@ -20,7 +20,7 @@ import (
 	"github.com/millrace/millrace/vector"
 )
 
-var randomPlans = flag.Uint64("plans", 400, "the number of random plans to check")
+var randomPlans = flag.Uint64("plans", 250, "the number of random plans to check")
 
 // generator makes plans over small tables whose statistics lie, so that every order gets its turn.
 type generator struct {

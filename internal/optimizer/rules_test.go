@@ -40,6 +40,8 @@ func TestJoinsAreOrderedByCost(t *testing.T) {
 			"(lines ⋈ (orders ⋈ buyers[b_land = 7]))"},
 		"a key that can fail saves a cross product": {where(cross(orders(), buyers()), eq(call("+", "o_buyer", 1), "b_id")),
 			"(orders ⋈ buyers)"},
+		"and does so among more tables": {where(cross(orders(), buyers(), lines()), eq(call("+", "o_buyer", 1), "b_id"), placed),
+			"((lines ⋈ orders) ⋈ buyers)"},
 		"a selective semi join sinks": {
 			join(spec.LeftSemi, where(cross(lines(), orders()), placed), where(buyers(), home), bought),
 			"(lines ⋈ (orders left semi buyers[b_land = 7]))"},

@@ -12,7 +12,7 @@ import (
 const (
 	filterSelectivity  = 1.0 / 3
 	equalSelectivity   = 0.1
-	patternSelectivity = 0.1
+	patternSelectivity = 0.05
 	nullSelectivity    = 0.1
 )
 
@@ -120,10 +120,7 @@ func (e estimate) compare(condition *scalar.Expr) float64 {
 		share = before.overlap(c)
 		c.domain = max(c.domain*share, 1)
 	}
-	for subject.Op == scalar.Cast && isNumber(subject.Type) && isNumber(subject.Args[0].Type) {
-		subject = subject.Args[0]
-	}
-	if subject.Op == scalar.Column {
+	if subject = uncast(subject); subject.Op == scalar.Column {
 		c.distinct = min(c.distinct, c.domain)
 		e.columns[subject.Index] = c
 	}
