@@ -56,7 +56,7 @@ var (
 		"blackhole": "blackhole", "datagen": "datagen", "filesystem": "filesystem", "print": "print",
 	}}
 	formats = registry[func(*Options) (Format, error)]{kind: "format", builtIn: map[string]string{
-		"arrow": "arrowipc", "avro": "avro", "csv": "csv", "json": "json", "parquet": "parquet", "raw": "text",
+		"arrow": "arrowipc", "avro": "avro", "csv": "csv", "json": "json", "parquet": "parquet", "raw": "text", "tsv": "csv",
 	}}
 )
 

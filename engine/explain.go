@@ -124,7 +124,11 @@ func (d *description) text() string {
 	var s strings.Builder
 	s.WriteString("== Logical plan ==\n")
 	for _, op := range d.Logical {
-		fmt.Fprintf(&s, "%3d %s%s  (%s)\n", op.ID, op.title(), op.inputs(), op.Site)
+		fmt.Fprintf(&s, "%3d %s%s", op.ID, op.title(), op.inputs())
+		if op.Site != "" {
+			fmt.Fprintf(&s, "  (%s)", op.Site)
+		}
+		s.WriteByte('\n')
 	}
 	s.WriteString("\n== Optimized plan ==\n")
 	if len(d.Rules) > 0 {

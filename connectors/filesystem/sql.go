@@ -98,7 +98,7 @@ func localPath(path string) (string, error) {
 }
 
 var formatsByExtension = map[string]string{
-	".parquet": "parquet", ".csv": "csv", ".tsv": "csv", ".json": "json", ".jsonl": "json", ".ndjson": "json",
+	".parquet": "parquet", ".csv": "csv", ".tsv": "tsv", ".json": "json", ".jsonl": "json", ".ndjson": "json",
 	".avro": "avro", ".arrow": "arrow", ".arrows": "arrow", ".feather": "arrow",
 }
 
@@ -109,8 +109,6 @@ func formatOf(path string, o *connector.Options) (connector.Format, error) {
 		return nil, err
 	case formatsByExtension[extension] == "":
 		return nil, fmt.Errorf("the format of %s does not show in an extension (.parquet, .csv, .tsv, .json, .jsonl, .ndjson, .avro or .arrow); name it with the option 'format'", path)
-	case extension == ".tsv":
-		o = connector.NewOptions(map[string]string{"csv.field-delimiter": "\t"})
 	}
 	return connector.NewFormat(formatsByExtension[extension], o)
 }

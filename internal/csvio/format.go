@@ -130,8 +130,13 @@ func (p *plan) spellings(ctx context.Context, file connector.File, schema vector
 	return spellings, nil
 }
 
+// dropsEmptyEnd reports that a file's last records are no rows if they hold only delimiters and spaces.
+func (f *format) dropsEmptyEnd(t *table) bool {
+	return !f.isNull(nil) && (!f.Plain || f.learned != nil || t.width == 1)
+}
+
 func (f *format) cutting(t *table) textio.Options {
-	c := &cutter{scanner: newScanner(t.dialect), holdEmpty: !f.isNull(nil)}
+	c := &cutter{scanner: newScanner(t.dialect), holdEmpty: f.dropsEmptyEnd(t)}
 	return textio.Options{
 		Skip: int64(t.skip), Encoding: f.Encoding, Newline: t.newline, Cut: c.cut, ChunkBytes: f.chunkBytes,
 		MaxRecordBytes: f.MaxRecordBytes, Remedy: "look for a quote that never closes, or raise the option MaxRecordBytes",

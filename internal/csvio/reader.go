@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/millrace/millrace/connector"
@@ -117,7 +118,7 @@ func (r *reader) nextChunk() error {
 	if err != nil {
 		return err
 	}
-	if r.data = chunk[:len(chunk)+textio.Slack]; !r.isNull(nil) {
+	if r.data = chunk[:len(chunk)+textio.Slack]; r.dropsEmptyEnd(r.table) {
 		chunk = r.withoutEmptyEnd(chunk)
 	}
 	r.length = len(chunk)
@@ -266,5 +267,21 @@ func (r *reader) rejectRow(faults []fault) (keep bool, err error) {
 	if r.doubtful != nil && bytes.Equal(bytes.ReplaceAll(r.data[bad.Start:bad.End], []byte{r.quote}, nil), r.doubtful) {
 		bad.Err = fmt.Errorf("%w; if this record is a header, it does not name the declared columns, so rename them or use the options NoHeader and SkipLines", bad.Err)
 	}
+	if r.Plain && r.learned == nil && !keep && !errors.Is(bad.Err, memory.ErrBudget) {
+		bad.Err = plainError{bad.Err, r.name()}
+	}
 	return keep, r.chunks.Reject(policy, bad)
+}
+
+// plainError replaces an error's remedy with one in terms of a SQL table's options.
+type plainError struct {
+	error
+	format string
+}
+
+func (e plainError) Unwrap() error { return e.error }
+
+func (e plainError) Error() string {
+	fault, _, _ := strings.Cut(e.error.Error(), "; ")
+	return fmt.Sprintf("%s; correct it, or see the options '%[2]s.header', '%[2]s.field-delimiter', '%[2]s.null-literal' and '%[2]s.ignore-parse-errors'", fault, e.format)
 }

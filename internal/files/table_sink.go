@@ -76,6 +76,11 @@ func (s *tableSink) Begin(_ context.Context, write connector.Write) (connector.C
 	case t.existing != nil && !t.existing.IsDir(), t.existing == nil && (isGlob(s.Path) || s.Path == "-"):
 		return nil, cannotWrite(s.Path, errors.New("the path of a table that is written must be a folder"))
 	}
+	if s.Overwrite && t.existing != nil && len(s.PartitionKeys) == 0 {
+		if _, err := replaceable(t.path); err != nil {
+			return nil, t.explain(err)
+		}
+	}
 	t.hidden = filepath.Join(t.path, filepath.Base(t.hidden))
 	if err := t.createParents(t.hidden); err != nil {
 		return nil, errors.Join(t.explain(err), t.discard())
@@ -196,14 +201,12 @@ func (o *tableOutput) planFolder(folder, marker string) error {
 		return err
 	}
 	if o.Overwrite {
-		children, err := os.ReadDir(folder)
+		old, err := replaceable(folder)
 		if err != nil {
 			return err
 		}
-		for _, child := range children {
-			if !isHidden(child.Name()) {
-				o.moves = append(o.moves, move{filepath.Join(folder, child.Name()), filepath.Join(o.target.hidden, "old-"+strconv.Itoa(len(o.moves)))})
-			}
+		for _, path := range old {
+			o.moves = append(o.moves, move{path, filepath.Join(o.target.hidden, "old-"+strconv.Itoa(len(o.moves)))})
 		}
 	}
 	if o.SuccessFile == "" {
@@ -211,6 +214,21 @@ func (o *tableOutput) planFolder(folder, marker string) error {
 	}
 	o.moves = append(o.moves, move{marker, filepath.Join(folder, o.SuccessFile)})
 	return os.WriteFile(marker, nil, 0o666)
+}
+
+// replaceable lists what an overwrite removes. It keeps a mistyped path from costing a tree of other things.
+func replaceable(folder string) (paths []string, err error) {
+	children, err := os.ReadDir(folder)
+	for _, child := range children {
+		switch name := child.Name(); {
+		case isHidden(name):
+		case child.IsDir() && !strings.Contains(name, "="):
+			return nil, fmt.Errorf("it holds the folder %s, and an overwrite replaces only files and partitions", name)
+		default:
+			paths = append(paths, filepath.Join(folder, name))
+		}
+	}
+	return paths, err
 }
 
 func (o *tableOutput) Commit() error {

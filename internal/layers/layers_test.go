@@ -37,7 +37,7 @@ var layers = [][]string{
 	{"internal/sql/session"},
 	{"engine"},
 	{"dataset", "datastream", "table"},
-	{"formats", "connectors", "lib", "monitor", "cluster", "enginetest"},
+	{"formats", "connectors", "lib", "monitor", "cluster", "enginetest", "internal/sql/sqltest"},
 	{"cmd", "examples", "bench"},
 }
 

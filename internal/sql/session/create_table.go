@@ -1,6 +1,7 @@
 package session
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -163,7 +164,7 @@ func (s *scope) complete(t *table, c *syntax.CreateTable) error {
 func (t *table) checkKeys() error {
 	physical := namesOf(t.where(column.isPhysical))
 	if len(physical) == 0 {
-		return fmt.Errorf("a table needs a column that is neither computed nor metadata")
+		return errors.New("a table needs a column that is neither computed nor metadata")
 	}
 	for i, keys := range [][]string{t.primaryKey, t.partitionKeys} {
 		clause := []string{"PRIMARY KEY", "PARTITIONED BY"}[i]

@@ -8,15 +8,7 @@ import (
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/sql/binder"
 	"github.com/millrace/millrace/internal/sql/syntax"
-	"github.com/millrace/millrace/vector"
 )
-
-// This file has what Go programs do to a session without SQL.
-
-// Binder returns a binder over the catalog as it is now, for trees parsed from source.
-func (s *Session) Binder(source string, parameters []vector.Value) *binder.Binder {
-	return s.begin(source, parameters).binder()
-}
 
 // Catalog returns the catalog as it is now, for trees parsed from source.
 func (s *Session) Catalog(source string) binder.Catalog { return s.begin(source, nil) }

@@ -15,7 +15,6 @@ import (
 )
 
 func (s *scope) show(c *syntax.Show, o *Outcome) (err error) {
-	var heading string
 	var names []string
 	switch c.What {
 	case "COLUMNS":
@@ -35,7 +34,7 @@ func (s *scope) show(c *syntax.Show, o *Outcome) (err error) {
 	default:
 		names, err = s.namesIn(c)
 	}
-	heading = strings.TrimPrefix(strings.TrimSuffix(strings.ToLower(c.What), "s"), "user ") + " name"
+	heading := strings.TrimPrefix(strings.TrimSuffix(strings.ToLower(c.What), "s"), "user ") + " name"
 	matches := matcher(c)
 	o.Rows = list(heading, slices.DeleteFunc(names, func(name string) bool { return !matches(name) }))
 	return err
