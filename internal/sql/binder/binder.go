@@ -55,6 +55,7 @@ type Binder struct {
 
 	columns    []*scalar.Expr // a reference to each column, by id
 	lineStarts []int
+	trailing   []int      // the offsets of the bytes that start no character
 	pos        syntax.Pos // of what is being bound
 	site       string     // pos, as nodes show it
 	rels       int
@@ -143,19 +144,24 @@ func (b *Binder) at(node syntax.Node) {
 		for i := range len(b.source) {
 			if b.source[i] == '\n' {
 				b.lineStarts = append(b.lineStarts, i+1)
+			} else if !utf8.RuneStart(b.source[i]) {
+				b.trailing = append(b.trailing, i)
 			}
 		}
 	}
 	b.pos = node.Position()
 	end := min(max(int(b.pos), 0), len(b.source))
 	line := sort.SearchInts(b.lineStarts, end+1)
-	b.site = fmt.Sprintf("line %d:%d", line, utf8.RuneCountInString(b.source[b.lineStarts[line-1]:end])+1)
+	start := b.lineStarts[line-1]
+	trailing := sort.SearchInts(b.trailing, end) - sort.SearchInts(b.trailing, start)
+	b.site = fmt.Sprintf("line %d:%d", line, end-start-trailing+1)
 }
 
 // The limits on the size of a statement's algebra.
 const (
-	maxRels  = 10_000
-	maxCells = 2_000_000
+	maxColumns = 10_000
+	maxRels    = 10_000
+	maxCells   = 2_000_000
 )
 
 // grow counts a new rel, and refuses a statement that would take too long to plan.

@@ -68,7 +68,7 @@ func TestErrorsPointAtTheMistake(t *testing.T) {
 		"SELECT e.^K FROM events e":                                       "did you mean `k`?",
 		"SELECT ^event.k FROM events":                                     "did you mean `events`?",
 		"SELECT 1 FROM ^evnts":                                            "did you mean `events`?",
-		"SELECT ^COALESE(a) FROM r":                                       "did you mean `COALESCE`?",
+		"SELECT ^COALSCE(a) FROM r":                                       "did you mean `COALESCE`?",
 		"SELECT ^a FROM r, s":                                             "write r.a or s.a",
 		"SELECT 1 FROM r, ^r":                                             "used twice",
 		"SELECT ^*":                                                       "needs a FROM",
@@ -149,6 +149,8 @@ func TestSharedQueriesArePlannedOnce(t *testing.T) {
 func TestHugeQueryIsRefused(t *testing.T) {
 	_, err := bind("SELECT " + strings.Repeat("(SELECT 1 FROM r), ", 5000) + "1")
 	require.ErrorContains(t, err, "too large to plan")
+	_, err = bind("SELECT " + strings.Repeat("1, ", maxColumns) + "1")
+	require.ErrorContains(t, err, "at most 10000 columns")
 }
 
 func TestExprReadsColumnsByPosition(t *testing.T) {

@@ -190,7 +190,7 @@ func (b *Binder) findKey(e syntax.Expr, g *groups) int {
 		return slices.IndexFunc(g.keys, func(key groupKey) bool { return key.text == text })
 	}
 	var v functions.Value
-	if contains(e, b.isAggregate) || b.try(func() { v = b.value(e, g.rows) }) != nil {
+	if contains(e, b.isAggregate) || contains(e, hasOver) || b.try(func() { v = b.value(e, g.rows) }) != nil {
 		return -1
 	}
 	return g.keyOf(v.Expr)

@@ -58,6 +58,11 @@ func (b *Binder) resolveWindow(w *syntax.Window, all *windowing) *syntax.Window 
 	return &syntax.Window{Pos: w.Pos, PartitionBy: base.PartitionBy, OrderBy: slices.Concat(base.OrderBy, w.OrderBy), Frame: cmp.Or(w.Frame, base.Frame)}
 }
 
+func hasOver(e syntax.Expr) bool {
+	c, ok := e.(*syntax.Call)
+	return ok && c.Over != nil
+}
+
 func (b *Binder) windowCall(c *syntax.Call, s *scope) functions.Value {
 	if s.windows == nil {
 		b.failf(c, "OVER is not allowed in %s; compute it in a subquery", s.clause)

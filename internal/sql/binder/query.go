@@ -99,7 +99,7 @@ func (b *Binder) selectBlock(sel *syntax.Select, orderBy []syntax.OrderItem, out
 	for i, v := range b.orderValues(orderBy, outputs, s) {
 		position := slices.IndexFunc(outputs, func(o output) bool { return o.Expr.Same(v.Expr) })
 		if position < 0 {
-			if sel.Distinct {
+			if sel.Distinct && !derivesFrom(v.Expr, outputs) {
 				b.failf(orderBy[i].Expr, "SELECT DISTINCT can be ordered only by what it selects")
 			}
 			position, outputs = len(outputs), append(outputs, output{displayName(v.Expr), v})
@@ -120,6 +120,12 @@ func (b *Binder) selectBlock(sel *syntax.Select, orderBy []syntax.OrderItem, out
 	keys := sortKeys(orderBy, mapSlice(positions, func(i int) int { return t.fields[i].id }))
 	t.fields = t.fields[:width]
 	return t, keys
+}
+
+// derivesFrom reports whether e reads columns only through the outputs.
+func derivesFrom(e *scalar.Expr, outputs []output) bool {
+	return slices.ContainsFunc(outputs, func(o output) bool { return o.Expr.Same(e) }) ||
+		e.Op != scalar.Column && !slices.ContainsFunc(e.Args, func(arg *scalar.Expr) bool { return !derivesFrom(arg, outputs) })
 }
 
 // renames reports whether a select item has that alias.
@@ -144,6 +150,9 @@ func (b *Binder) selectItems(items []syntax.SelectItem, s *scope) []output {
 	var outputs []output
 	used := map[string]bool{}
 	for _, item := range items {
+		if len(outputs) >= maxColumns {
+			b.failf(item.Expr, "a select list can have at most %d columns", maxColumns)
+		}
 		if star, ok := item.Expr.(*syntax.Star); ok {
 			for _, o := range b.star(star, s) {
 				outputs = append(outputs, output{uniqueName(o.name, used), o.Value})

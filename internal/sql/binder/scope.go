@@ -3,6 +3,7 @@ package binder
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/sql/functions"
@@ -212,6 +213,9 @@ func (b *Binder) column(path syntax.Path, s *scope) functions.Value {
 		}
 	}
 	if owner == nil {
+		if len(path) == 1 && strings.EqualFold(path[0].Name, "PI") {
+			return b.apply(path[0], "PI")
+		}
 		b.failUnknown(path, s)
 	}
 	matches, rest := owner.find(path)

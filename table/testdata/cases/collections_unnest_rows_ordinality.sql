@@ -1,0 +1,3 @@
+SET 'execution.runtime-mode' = 'batch';
+CREATE TEMPORARY VIEW u AS SELECT * FROM (VALUES (1,10),(3,30),(7,70)) v(a,d);
+SELECT * FROM u, UNNEST(ARRAY[ROW(a, d)]) WITH ORDINALITY;

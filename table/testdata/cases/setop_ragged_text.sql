@@ -1,0 +1,2 @@
+SET 'execution.runtime-mode' = 'batch';
+SELECT 'a' x UNION ALL SELECT 'bcd';
