@@ -173,7 +173,7 @@ func (l *lowering) counting(values ...Value) Value {
 	}
 	for _, v := range values {
 		if v.Expr.Nullable {
-			conditions = append(conditions, l.apply("IS NOT NULL", v).Expr)
+			conditions = append(conditions, l.keep(builtin("is_not_null", types.Boolean.Type(), v)).Expr)
 		}
 	}
 	if len(conditions) == 0 {

@@ -100,7 +100,7 @@ func choosing(call string) lowerer {
 			return errUsage
 		}
 		if call == "min" || call == "max" {
-			if kind := args[0].Type.Kind; kind == types.Map || kind == types.Multiset {
+			if args[0].Type.Kind.IsNested() {
 				return errUsage
 			}
 			l.Lowered.Distinct = false

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/millrace/millrace/internal/spec"
@@ -58,7 +59,7 @@ func Over(ctx Context, name string, args []Value, options AggregateOptions, wind
 		return Lowered{}, fmt.Errorf("%s does not take IGNORE NULLS", name)
 	case window.Frame != nil:
 		return Lowered{}, fmt.Errorf("%s takes no ROWS or RANGE; remove the frame", name)
-	case len(window.Order) == 0:
+	case len(window.Order) == 0 && slices.Contains([]string{"ROW_NUMBER", "RANK", "DENSE_RANK"}, name):
 		return Lowered{}, fmt.Errorf("%s needs an ORDER BY in its window", name)
 	}
 	return f.call(&lowering{ctx: ctx, name: name, AggregateOptions: options}, args)

@@ -43,7 +43,8 @@ type Bound struct {
 
 func (w Window) frame(ctx Context) (frame spec.Frame, err error) {
 	f := w.Frame
-	if f == nil {
+	// With no order, Flink reads ROWS UNBOUNDED PRECEDING as the default frame too.
+	if f == nil || len(w.Order) == 0 && f.Start.Kind == UnboundedPreceding && f.End.Kind == CurrentRow {
 		f = &Frame{Range: true, End: Bound{Kind: CurrentRow}}
 	}
 	if f.Start.Kind == UnboundedFollowing || f.End.Kind == UnboundedPreceding || f.Start.Kind > f.End.Kind {
