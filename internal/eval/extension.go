@@ -139,7 +139,9 @@ func ToText(appendRow func(dst []byte, f *Frame, row int32) ([]byte, error)) Ker
 }
 
 // ToSlice makes a kernel of a function that bounds a part of the first argument, which is not copied.
-func ToSlice(bounds func(s []byte, f *Frame, row int32) (from, to int)) Kernel { return toSlice(bounds) }
+func ToSlice(bounds func(s []byte, f *Frame, row int32) (from, to int)) Kernel {
+	return toSlice(bounds)
+}
 
 // Test makes a kernel of a condition on a row. It must not set a row NULL.
 func Test(holds func(f *Frame, row int32) bool) Kernel { return testRows(holds) }

@@ -50,7 +50,7 @@ func remedy(e *scalar.Expr, err error) string {
 	case errors.Is(err, errOverflow):
 		return " of " + e.Type.String() + "; Cast an operand to a type with more range"
 	case errors.Is(err, errZeroDivision):
-		return "; guard the division with If or a filter"
+		return "; guard the division with a condition or a filter"
 	}
 	return ""
 }

@@ -1,7 +1,9 @@
 package functions
 
 import (
+	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/millrace/millrace/internal/eval"
 	"github.com/millrace/millrace/internal/scalar"
@@ -36,7 +38,28 @@ func (ctx Context) castNested(v Value, to types.Type, try bool) Value {
 		}
 		return c.apply
 	}
+	f = shareCast(fmt.Sprintf("%#v %#v %v %s", v.Type, to, try, ctx.zoneLiteral().Expr), f)
 	return typed(&scalar.Expr{Op: scalar.User, Name: "cast", Func: f, Args: []*scalar.Expr{v.Expr}, Type: result.Type, Nullable: try || v.Expr.Nullable}, to)
+}
+
+// nestedCasts gives equal casts one function, so that GROUP BY sees that they are the same.
+var nestedCasts = struct {
+	sync.Mutex
+	byKey map[string]*scalar.Func
+}{byKey: map[string]*scalar.Func{}}
+
+func shareCast(key string, f *scalar.Func) *scalar.Func {
+	const mostCasts = 1 << 10
+	nestedCasts.Lock()
+	defer nestedCasts.Unlock()
+	if earlier, found := nestedCasts.byKey[key]; found {
+		return earlier
+	}
+	if len(nestedCasts.byKey) == mostCasts {
+		clear(nestedCasts.byKey)
+	}
+	nestedCasts.byKey[key] = f
+	return f
 }
 
 type nestedCaster struct {

@@ -2,6 +2,7 @@ package functions
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"unicode"
 
@@ -113,6 +114,14 @@ var greatestKernel, leastKernel = defineExtreme("greatest", 1), defineExtreme("l
 
 func defineExtreme(name string, sign int) eval.Extension {
 	return eval.Define(name, 0, func(call *scalar.Expr) eval.Kernel {
+		switch kind := call.Type.Kind; {
+		case kind == vector.Int32 || kind == vector.Date:
+			return extremeOf[int32](sign > 0)
+		case kind == vector.Float64:
+			return extremeOf[float64](sign > 0)
+		case call.Type.Width() == 8:
+			return extremeOf[int64](sign > 0)
+		}
 		compare, width := eval.Comparator(call.Type), call.Type.Width()
 		best := func(f *eval.Frame, row int32) int {
 			args, best := f.Args(), 0
@@ -137,6 +146,23 @@ func defineExtreme(name string, sign int) eval.Extension {
 			}
 			return nil
 		})
+	})
+}
+
+// extremeOf counts NaN as the greatest number.
+func extremeOf[T int32 | int64 | float64](greatest bool) eval.Kernel {
+	return eval.Run(func(f *eval.Frame) error {
+		out := eval.Output[T](f)
+		for arg, v := range f.Args() {
+			values, mask := vector.Values[T](v), int32(oneIf(v.Encoding == vector.Constant))-1
+			for _, row := range f.Rows() {
+				x, best := values[row&mask], out[row]
+				if arg == 0 || greatest && (x > best || math.IsNaN(float64(x))) || !greatest && (x < best || math.IsNaN(float64(best))) {
+					out[row] = x
+				}
+			}
+		}
+		return nil
 	})
 }
 

@@ -130,6 +130,8 @@ func TestNestedValuesIntervalsAndEdges(t *testing.T) {
 		{"(i, s) <> (7, CAST(NULL AS STRING))", "BOOLEAN", "TRUE", "NULL"},
 		{"CAST(n AS DECIMAL(38, 0)) * CAST('1e33' AS DECIMAL(38, 0))", "DECIMAL(38, 0)", "NULL", "-13" + strings.Repeat("0", 33)},
 		{"(-2147483648 + i) / -1", "INT", "-2147483648", "2147483641"},
+		{"GREATEST(i, l, 3) + LEAST(y, CAST(n AS TINYINT))", "BIGINT", "-125", "8999999988"},
+		{"LEAST(SQRT(d), 2)", "DOUBLE", "2.0", "2.0"},
 		{"SQRT(d) > 1", "BOOLEAN", "TRUE", "FALSE"},
 		{"TRUNCATE(d, i - 6)", "DOUBLE", "3.0E10", "-7.5"},
 		{"HEX(s) || HEX(UNHEX('a1B'))", "STRING", "332E37001B", "3132001B"},

@@ -70,7 +70,7 @@ func (z *timeZone) offsetOfLocal(local int64) int64 {
 // shortZones are the abbreviations that Java knows beyond the zone database.
 var shortZones = map[string]string{
 	"PST": "America/Los_Angeles", "CST": "America/Chicago", "AST": "America/Anchorage", "JST": "Asia/Tokyo", "CTT": "Asia/Shanghai",
-	"IST": "Asia/Kolkata", "ECT": "Europe/Paris", "AET": "Australia/Sydney", "BET": "America/Sao_Paulo", "NST": "Pacific/Auckland",
+	"IST": "Asia/Kolkata", "ECT": "Europe/Paris", "AET": "Australia/Sydney", "BET": "America/Sao_Paulo", "NST": "Pacific/Auckland", //nolint:misspell // It is a zone.
 }
 
 // LoadZone returns the zone with a name such as Europe/Oslo, PST, GMT+05:30 or -08:00.
