@@ -17,7 +17,7 @@ const (
 	null kind = iota
 	boolean
 	number
-	text
+	str
 	array
 	object
 )
@@ -81,7 +81,8 @@ func (d *document) link(parent, last, child int32) {
 }
 
 func (d *document) value(key []byte, depth int) bool {
-	k, size := boolean, 0
+	var size int
+	k := boolean
 	switch d.peek() {
 	case '{':
 		return d.container(object, '}', key, depth+1)
@@ -89,7 +90,7 @@ func (d *document) value(key []byte, depth int) bool {
 		return d.container(array, ']', key, depth+1)
 	case '"':
 		value, ok := d.quoted()
-		d.add(text, key, value)
+		d.add(str, key, value)
 		return ok
 	case 't':
 		size = wordLength(d.rest, "true")
@@ -108,7 +109,7 @@ func (d *document) value(key []byte, depth int) bool {
 func (d *document) container(k kind, end byte, key []byte, depth int) bool {
 	parent, last := d.add(k, key, nil), none
 	if d.rest = d.rest[1:]; d.accept(end) {
-		return true
+		return depth <= maxDepth
 	}
 	for depth <= maxDepth {
 		var name []byte

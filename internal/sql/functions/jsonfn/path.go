@@ -236,7 +236,7 @@ func (p *pathParser) test() *condition {
 		return &condition{operator: operator, left: c, right: p.operand()}
 	}
 	if operator := p.take(otherTest); operator != "" {
-		p.fail(fmt.Errorf("the operator %s is not supported in a JSON path; use ==, !=, <, <=, >, >=, &&, || and !", operator))
+		p.fail(fmt.Errorf("the operator %s is not supported in a JSON path; only ==, !=, <, <=, >, >=, &&, || and ! are", operator))
 	}
 	return c
 }
@@ -248,7 +248,7 @@ func (p *pathParser) operand() *condition {
 		return c
 	}
 	if s, ok := p.quoted(); ok {
-		return &condition{constant: node{kind: text, value: []byte(s)}}
+		return &condition{constant: node{kind: str, value: []byte(s)}}
 	}
 	var d document
 	if !d.parse([]byte(p.take(literal))) {

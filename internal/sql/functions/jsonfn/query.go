@@ -31,7 +31,7 @@ func isKernel(call *scalar.Expr) eval.Kernel {
 	lowest, highest := null, object
 	switch call.Args[1].Value.Text {
 	case "SCALAR":
-		highest = text
+		highest = str
 	case "ARRAY":
 		lowest, highest = array, array
 	case "OBJECT":

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/millrace/millrace/internal/convert"
+	"github.com/millrace/millrace/internal/text"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -39,7 +40,7 @@ func appendString(dst, s []byte) []byte {
 // appendASCIIString is appendString that also escapes slashes and all that is not ASCII.
 func appendASCIIString(dst, s []byte) []byte {
 	dst = append(dst, '"')
-	for _, r := range string(s) {
+	for r := range text.Runes(s) {
 		switch {
 		case ' ' <= r && r < utf8.RuneSelf && r != '"' && r != '\\' && r != '/':
 			dst = append(dst, byte(r))
@@ -113,7 +114,7 @@ func inKeyOrder(members []int32, key func(member int32) []byte) []int32 {
 // appendJSON appends a node with no white space.
 func (d *document) appendJSON(dst []byte, at int32) []byte {
 	switch n := &d.nodes[at]; n.kind {
-	case text:
+	case str:
 		return appendString(dst, n.value)
 	case number:
 		return appendNumber(dst, n.value)
@@ -138,7 +139,7 @@ func (d *document) appendJSON(dst []byte, at int32) []byte {
 
 // appendText is appendJSON, except that a string has no quotes or escapes.
 func (d *document) appendText(dst []byte, at int32) []byte {
-	if d.nodes[at].kind == text {
+	if d.nodes[at].kind == str {
 		return append(dst, d.nodes[at].value...)
 	}
 	return d.appendJSON(dst, at)
@@ -188,8 +189,9 @@ func (e *encoder) append(dst []byte, v *vector.Vector, row int) []byte {
 		return append(dst, '"')
 	case vector.List:
 		dst = append(dst, '[')
-		for offsets, i := vector.Values[int32](v), int32(0); offsets[row]+i < offsets[row+1]; i++ {
-			dst = append(e.append(dst, v.Children[0], int(offsets[row]+i)), ',')
+		offsets := vector.Values[int32](v)
+		for i := offsets[row]; i < offsets[row+1]; i++ {
+			dst = append(e.append(dst, v.Children[0], int(i)), ',')
 		}
 		return closing(dst, ']')
 	case vector.Map:

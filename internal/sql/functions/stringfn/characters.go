@@ -11,17 +11,18 @@ import (
 	"github.com/millrace/millrace/internal/eval"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/simd"
+	"github.com/millrace/millrace/internal/text"
 )
 
 // The bounds on the text that a function makes of small arguments.
 const (
 	maxValue = 16 << 20
-	maxBatch = 256 << 20
+	maxBatch = 128 << 20
 )
 
 var (
 	errLongValue = errors.New("the result would be longer than 16 MiB")
-	errLongBatch = errors.New("the results for one batch of rows would take more than 256 MiB; set a smaller batch size")
+	errLongBatch = errors.New("the results for one batch of rows would take more than 128 MiB; set a smaller batch size")
 )
 
 // appender appends a row's string to dst.
@@ -89,11 +90,14 @@ func integer(f *eval.Frame, arg int, row int32) int {
 }
 
 // count returns the number of characters.
-func count(s []byte) int {
+func count(s []byte) (n int) {
 	if simd.IsASCII(s) {
 		return len(s)
 	}
-	return utf8.RuneCount(s)
+	for range text.Runes(s) {
+		n++
+	}
+	return n
 }
 
 // skip returns the length of the first n characters, or of all.
@@ -129,7 +133,7 @@ func units(s []byte) (n int) {
 	if simd.IsASCII(s) {
 		return len(s)
 	}
-	for _, r := range string(s) {
+	for r := range text.Runes(s) {
 		n += utf16.RuneLen(r)
 	}
 	return n

@@ -194,7 +194,7 @@ func translateKernel(*scalar.Expr) eval.Kernel {
 		if from, to := f.Text(1, row), f.Text(2, row); t.others == nil || t.from != string(from) || t.to != string(to) {
 			t.set(from, to)
 		}
-		for _, r := range string(f.Text(0, row)) {
+		for r := range text.Runes(f.Text(0, row)) {
 			if r < utf8.RuneSelf {
 				r = t.ascii[r]
 			} else if target, found := t.others[r]; found {

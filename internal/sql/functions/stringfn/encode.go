@@ -17,6 +17,7 @@ import (
 
 	"github.com/millrace/millrace/internal/eval"
 	"github.com/millrace/millrace/internal/scalar"
+	"github.com/millrace/millrace/internal/text"
 )
 
 // Functions that change how bytes are written, with the arguments of the SQL function.
@@ -123,7 +124,7 @@ func (c charset) encode(dst, s []byte) []byte {
 	if c.marked && len(s) > 0 {
 		dst = c.appendUnit(dst, byteOrderMark)
 	}
-	for _, r := range string(s) {
+	for r := range text.Runes(s) {
 		switch {
 		case r < c.limit:
 			dst = append(dst, byte(r))
