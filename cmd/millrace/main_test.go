@@ -132,6 +132,12 @@ func TestHelpVersionAndCompletion(t *testing.T) {
 	}
 }
 
+func TestDescribeInfersTheColumnsOfAFile(t *testing.T) {
+	path := writeFile(t, "events.jsonl", `{"id":1,"tags":["a"]}`)
+	assert.Equal(t, []string{"id,BIGINT,true,,,", "tags,ARRAY<STRING>,true,,,"}, sortedRows(t, "DESCRIBE '"+path+"'"))
+	assert.Contains(t, millrace(t, "DESCRIBE 'absent.csv'", "sql").stderr, "column 10: cannot read absent.csv")
+}
+
 func TestMemoryAlsoLimitsGo(t *testing.T) {
 	var limit int64
 	p := process{nil, io.Discard, io.Discard, new(signals), func(bytes int64) { limit = bytes }}

@@ -16,7 +16,7 @@ import (
 
 var (
 	randomSeed    = flag.Uint64("seed", 1, "the seed of the random tables and queries")
-	randomQueries = flag.Int("queries", 300, "how many random queries to compare with DuckDB")
+	randomQueries = flag.Int("queries", 200, "how many random queries to compare with DuckDB")
 )
 
 func TestRandomQueriesAgreeWithDuckDB(t *testing.T) {

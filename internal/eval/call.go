@@ -188,7 +188,8 @@ func (c *call) explain(err error) error {
 			values[i] = strings.ToValidUTF8(values[i][:longest], "") + "..."
 		}
 	}
-	return fmt.Errorf("%s failed for %s: %w%s", c.expr, strings.Join(values, " and "), err, remedy(c.expr, err))
+	written := strings.NewReplacer(wrapping+"+", "+", wrapping+"-", "-", wrapping+"*", "*", wrapping+"/", "/", wrapping+"%", "%").Replace(c.expr.String())
+	return fmt.Errorf("%s failed for %s: %w%s", written, strings.Join(values, " and "), err, remedy(c.expr, err))
 }
 
 // mostEntries bounds the scratch that a dictionary larger than its batch can take.

@@ -157,7 +157,7 @@ func (s *scope) execute(command syntax.Command, o *Outcome) (err error) {
 	case *syntax.Show:
 		err = s.show(c, o)
 	case *syntax.Describe:
-		o.Rows, err = s.describe(c.Name, func(string) bool { return true })
+		o.Rows, err = s.describe(c.Name, c.File, func(string) bool { return true })
 	case *syntax.Set:
 		err = s.set(c, o)
 	case *syntax.Reset:

@@ -18,7 +18,7 @@ func (s *scope) show(c *syntax.Show, o *Outcome) (err error) {
 	var names []string
 	switch c.What {
 	case "COLUMNS":
-		o.Rows, err = s.describe(c.Name, matcher(c))
+		o.Rows, err = s.describe(c.Name, nil, matcher(c))
 		return err
 	case "CREATE TABLE", "CREATE VIEW":
 		o.Text, err = s.showCreate(c)
@@ -88,8 +88,18 @@ func (o *object) schema() *table {
 	return t
 }
 
-func (s *scope) describe(path syntax.Path, matches func(string) bool) (binder.Relation, error) {
-	_, o, err := s.lookup(path)
+// described returns the object at a path, or else a view of the file.
+func (s *scope) described(path syntax.Path, file *syntax.File) (*object, error) {
+	if file == nil {
+		_, o, err := s.lookup(path)
+		return o, err
+	}
+	r, err := s.File(file)
+	return &object{view: &view{relation: r}}, s.at(file, err)
+}
+
+func (s *scope) describe(path syntax.Path, file *syntax.File, matches func(string) bool) (binder.Relation, error) {
+	o, err := s.described(path, file)
 	if err != nil {
 		return binder.Relation{}, err
 	}

@@ -134,10 +134,11 @@ type Show struct {
 	Pattern string
 }
 
-// Describe is DESCRIBE [EXTENDED] Name.
+// Describe is DESCRIBE [EXTENDED] Name, or DESCRIBE 'path'.
 type Describe struct {
 	Pos
 	Name     Path
+	File     *File
 	Extended bool
 }
 

@@ -62,6 +62,9 @@ func (p *parser) command() Command {
 	case p.accept("SHOW"):
 		return p.show(pos)
 	case p.accept("DESCRIBE") || p.accept("DESC"):
+		if at := p.pos(); p.token.kind == stringToken {
+			return &Describe{Pos: pos, File: &File{at, p.stringValue(), p.hints()}}
+		}
 		if p.peek(1).isName() || p.peek(1).kind == stringToken || p.is("MATERIALIZED TABLE") {
 			p.refuseObject(pos)
 		}
