@@ -64,7 +64,7 @@ func (s *signals) guard(ctx context.Context, work func(context.Context) error) e
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	s.swap(cancel)
-	defer s.swap(nil)
+	defer func() { s.swap(nil) }()
 	err := work(ctx)
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
