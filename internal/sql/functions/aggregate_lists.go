@@ -51,8 +51,9 @@ func lowerListAgg(l *lowering, args []Value) error {
 	if len(args) == 0 || len(args) > 2 || !args[0].Type.Kind.IsText() {
 		return errUsage
 	}
-	separator, ok := ",", true
+	separator := ","
 	if len(args) == 2 {
+		var ok bool
 		if separator, ok = args[1].text(); !ok {
 			return errors.New("the separator of LISTAGG must be a constant string")
 		}

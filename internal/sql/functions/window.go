@@ -136,8 +136,9 @@ func shifting(direction int64) lowerer {
 		if len(args) == 0 || len(args) > 3 || len(args) == 3 && !types.Castable(args[2].Type, args[0].Type) {
 			return errUsage
 		}
-		offset, ok := int64(1), true
+		offset := int64(1)
 		if len(args) > 1 {
+			var ok bool
 			if offset, ok = args[1].integer(); !ok {
 				return fmt.Errorf("the offset of %s must be an integer constant", l.name)
 			}
