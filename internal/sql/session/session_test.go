@@ -19,7 +19,6 @@ import (
 	_ "github.com/millrace/millrace/formats/csv"
 	"github.com/millrace/millrace/internal/sql/sqltest"
 	"github.com/millrace/millrace/table"
-	"github.com/millrace/millrace/vector"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -201,7 +200,11 @@ func TestLeavingOrCancellingAQueryStopsItsJob(t *testing.T) {
 		}
 		assert.Zero(t, s.RowsRead())
 		assert.Nil(t, result.Job())
-		assert.Panics(t, func() { result.Batches(t.Context())(func(*vector.Batch, error) bool { panic("in the loop") }) })
+		assert.Panics(t, func() {
+			for _, err := range result.Batches(t.Context()) {
+				panic(fmt.Sprint("in the loop: ", err))
+			}
+		})
 
 		ctx, cancel := context.WithCancel(t.Context())
 		for _, err = range result.Batches(ctx) {
