@@ -1,11 +1,9 @@
 package table
 
 import (
-	"context"
 	"errors"
 
 	"github.com/millrace/millrace/engine"
-	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/sql/binder"
 	"github.com/millrace/millrace/internal/sql/session"
 	"github.com/millrace/millrace/internal/sql/types"
@@ -62,12 +60,4 @@ func (t *Table) Explain(format engine.Format) (string, error) {
 		return "", err
 	}
 	return t.env.explain(t.env.session.Config(), format, session.Unread(t.relation))
-}
-
-// run runs a job that writes the table to a sink, with the session's current settings.
-func (t *Table) run(ctx context.Context, sink plan.Sink) (*engine.Result, error) {
-	if err := t.Err(); err != nil {
-		return nil, err
-	}
-	return t.env.execute(ctx, t.env.session.Config(), session.SinkOf(t.relation, sink))
 }

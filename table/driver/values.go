@@ -88,10 +88,11 @@ func writeItems(out *bytes.Buffer, v vector.Value) {
 		if i > 0 {
 			out.WriteByte(',')
 		}
-		if v.Type.Kind == vector.Struct {
+		switch v.Type.Kind {
+		case vector.Struct:
 			writeString(out, v.Type.Fields[i].Name)
 			out.WriteByte(':')
-		} else if v.Type.Kind == vector.Map {
+		case vector.Map:
 			writeString(out, item.Items[0].String())
 			out.WriteByte(':')
 			item = item.Items[1]
