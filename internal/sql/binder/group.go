@@ -148,11 +148,12 @@ func (b *Binder) crossSets(at syntax.Node, left, right [][]int) (sets [][]int) {
 	return sets
 }
 
-// selected returns the select item that e is the alias of, unless a column has that name.
+// selected returns the column that the select list renames to e, unless a column has that name.
+// Flink groups by no alias at all, but query 15 of TPC-H needs this much.
 func selected(e syntax.Expr, items []syntax.SelectItem, s *scope) syntax.Expr {
 	if name, ok := e.(*syntax.Name); ok && len(name.Path) == 1 && s.owner(name.Path) == nil {
 		for _, item := range items {
-			if item.Alias.Name == name.Path[0].Name {
+			if item.Alias.Name == name.Path[0].Name && isName(item.Expr) {
 				return item.Expr
 			}
 		}

@@ -97,6 +97,9 @@ func (b *Binder) selectBlock(sel *syntax.Select, orderBy []syntax.OrderItem, out
 	width := len(outputs)
 	var positions []int
 	for i, v := range b.orderValues(orderBy, outputs, s) {
+		if kind := v.Type.Kind; kind == types.Map || kind == types.Multiset {
+			b.failf(orderBy[i].Expr, "%s has no order; sort by one of its values", v.Type.Name())
+		}
 		position := slices.IndexFunc(outputs, func(o output) bool { return o.Expr.Same(v.Expr) })
 		if position < 0 {
 			if sel.Distinct && !derivesFrom(v.Expr, outputs) {

@@ -85,6 +85,15 @@ func bindNullIf(ctx Context, args []Value) (Value, error) {
 }
 
 func bindCoalesce(ctx Context, args []Value) (Value, error) {
+	// Flink merges these types from the left, where a FLOAT takes in the decimals before it.
+	float := slices.IndexFunc(args, func(arg Value) bool { return arg.Type.Kind == types.Float })
+	if float > 0 && !slices.ContainsFunc(args, func(arg Value) bool { return arg.Type.Kind == types.Double }) {
+		for i, arg := range args[:float] {
+			if arg.Type.Kind == types.Decimal {
+				args[i] = ctx.cast(arg, types.Float.Type(), false)
+			}
+		}
+	}
 	common, err := ctx.unify(args)
 	if err != nil || len(args) == 0 {
 		return Value{}, errUsage

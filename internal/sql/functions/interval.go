@@ -14,6 +14,39 @@ import (
 func init() {
 	register(groupTemporal, "TIMESTAMPADD", "TIMESTAMPADD(unit, integer, time)", "A date, time or timestamp moved by a number of units.", exactly(3, bindTimestampAdd))
 	register(groupTemporal, "TIMESTAMPDIFF", "TIMESTAMPDIFF(unit, from, to)", "The whole units from one date or timestamp to another.", exactly(3, bindTimestampDiff))
+	register(groupTemporal, "TIME DIFFERENCE", "(a - b) unit [TO unit]",
+		"The interval from one date or timestamp b to another a: in months for YEAR and MONTH, and else in milliseconds.", exactly(3, bindTimeDifference))
+}
+
+func bindTimeDifference(ctx Context, args []Value) (Value, error) {
+	unit, err := unitOf(args[0])
+	if err != nil {
+		return Value{}, err
+	}
+	if unit.months > 0 {
+		months, err := bindTimestampDiff(ctx, []Value{{Symbol: "MONTH"}, args[2], args[1]})
+		if err != nil {
+			return Value{}, err
+		}
+		return typed(months.Expr, types.YearMonth.Type()), nil
+	}
+	from, to, err := ctx.timestamps(args[2], args[1])
+	if err != nil {
+		return Value{}, err
+	}
+	return builtin("*", types.DayTime.Type(), extend(nanosBetweenKernel, types.BigInt.Type(), from, to, bigintOf(1e6)), bigintOf(1e6))
+}
+
+// timestamps converts two times to one type that counts microseconds.
+func (ctx Context) timestamps(a, b Value) (_, _ Value, err error) {
+	common := types.Timestamp.Type()
+	for _, arg := range []Value{a, b} {
+		if kind := arg.Type.Kind; arg.Expr == nil || !kind.IsTemporal() && kind != types.Null {
+			return a, b, errUsage
+		}
+		common.Kind = max(common.Kind, arg.Type.Kind)
+	}
+	return ctx.cast(a, common, false), ctx.cast(b, common, false), nil
 }
 
 func (ctx Context) temporalArithmetic(op string, a, b Value) (Value, error) {
@@ -193,12 +226,9 @@ func bindTimestampDiff(ctx Context, args []Value) (Value, error) {
 	if err != nil {
 		return Value{}, err
 	}
-	common := types.Timestamp.Type()
-	for _, arg := range args[1:] {
-		if kind := arg.Type.Kind; arg.Expr == nil || !kind.IsTemporal() && kind != types.Null {
-			return Value{}, errUsage
-		}
-		common.Kind = max(common.Kind, arg.Type.Kind)
+	from, to, err := ctx.timestamps(args[1], args[2])
+	if err != nil {
+		return Value{}, err
 	}
 	f, size, result := nanosBetweenKernel, unit.nanos, types.Int.Type()
 	if unit.months > 0 {
@@ -206,7 +236,7 @@ func bindTimestampDiff(ctx Context, args []Value) (Value, error) {
 	} else if size == 1 {
 		result = types.BigInt.Type()
 	}
-	return typed(f.Call(vector.Int64.Type(), ctx.cast(args[1], common, false).Expr, ctx.cast(args[2], common, false).Expr, bigintOf(size).Expr), result), nil
+	return typed(f.Call(vector.Int64.Type(), from.Expr, to.Expr, bigintOf(size).Expr), result), nil
 }
 
 // wholeMillis drops the digits of microseconds that Flink's differences and roundings ignore.

@@ -22,6 +22,8 @@ import (
 type Context struct {
 	Zone *time.Location // nil is UTC
 	Now  time.Time      // when the statement began
+
+	Database string // the current one
 }
 
 // The groups of the reference.
@@ -149,6 +151,7 @@ func isTooLarge(e *scalar.Expr) bool {
 // takesSymbols lists the functions, beside those for JSON, whose arguments may be keywords.
 var takesSymbols = map[string]bool{
 	"TRIM": true, "EXTRACT": true, "FLOOR": true, "CEIL": true, "CEILING": true, "TIMESTAMPADD": true, "TIMESTAMPDIFF": true,
+	"TIME DIFFERENCE": true,
 }
 
 func usageError(name string, f function, args []Value) error {

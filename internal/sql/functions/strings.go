@@ -103,6 +103,8 @@ func init() {
 	add("STR_TO_MAP", "STR_TO_MAP(string [, between_entries, after_key])", "Splits into a map at two regular expressions, by default `,` and `=`.",
 		defaulting(1, withPatterns(2, strictly(stringfn.StrToMap, returning(types.MapOf(text.Type(), text.Type())), text, text, text)), stringOf(","), stringOf("=")))
 
+	add("CURRENT_DATABASE", "CURRENT_DATABASE()", "The name of the session's current database.",
+		exactly(0, func(ctx Context, _ []Value) (Value, error) { return stringOf(ctx.Database), nil }))
 	add("ASCII", "ASCII(string)", "The first byte, as a signed number, or 0.", strictly(stringfn.ASCII, integer, text))
 	add("CHR", "CHR(code)", "The character with a code, modulo 256. Empty if the code is negative.", strictly(stringfn.Chr, str, number))
 	add("TO_BASE64", "TO_BASE64(string)", "Encodes a string or binary string in base64.", orBinary(stringfn.ToBase64, str, 1))

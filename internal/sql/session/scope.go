@@ -38,7 +38,7 @@ func (s *scope) within(o origin) *scope {
 }
 
 func (s *scope) context() functions.Context {
-	return functions.Context{Zone: s.state.config.Zone, Now: s.now}
+	return functions.Context{Zone: s.state.config.Zone, Now: s.now, Database: s.state.database}
 }
 
 func (s *scope) binder() *binder.Binder { return binder.New(s, s.context(), s.source, s.parameters) }

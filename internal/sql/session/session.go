@@ -144,6 +144,8 @@ func (s *scope) execute(command syntax.Command, o *Outcome) (err error) {
 		err = s.explain(c, o)
 	case *syntax.CreateTable:
 		err = s.createTable(c, o)
+	case *syntax.Alter:
+		err = s.alter(c)
 	case *syntax.CreateView:
 		err = s.createView(c)
 	case *syntax.CreateDatabase:

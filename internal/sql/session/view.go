@@ -36,7 +36,11 @@ func (s *scope) createView(c *syntax.CreateView) error {
 	for i, column := range c.Columns {
 		columns[i].Name = column.Name
 	}
-	if repeated, ok := firstRepeat(namesOf(columns)); ok {
+	names := namesOf(columns)
+	if sel, ok := c.Query.Body.(*syntax.Select); ok && len(c.Columns) == 0 {
+		names = writtenNames(sel.Items)
+	}
+	if repeated, ok := firstRepeat(names); ok {
 		return s.errorf(c.Name[0], "the view has two columns named %s", repeated)
 	}
 	v := &view{origin: s.origin, query: c.Query, text: c.QuerySpan.Text(s.source), comment: c.Comment, relation: binder.Relation{Columns: columns}}
@@ -44,6 +48,18 @@ func (s *scope) createView(c *syntax.CreateView) error {
 		_, err := next.add(name, &object{view: v}, c.IfNotExists)
 		return err
 	}))
+}
+
+// writtenNames returns the names in a select list as they are before the binder makes them unique.
+func writtenNames(items []syntax.SelectItem) (names []string) {
+	for _, item := range items {
+		if item.Alias.Name != "" {
+			names = append(names, item.Alias.Name)
+		} else if column, ok := item.Expr.(*syntax.Name); ok {
+			names = append(names, column.Path[len(column.Path)-1].Name)
+		}
+	}
+	return names
 }
 
 // expand returns the relation of a view.

@@ -13,7 +13,7 @@ type Statement struct {
 	Params  int // how many ? it has
 }
 
-// Command is *Query, *CreateTable, *CreateView, *CreateDatabase, *Drop,
+// Command is *Query, *CreateTable, *Alter, *CreateView, *CreateDatabase, *Drop,
 // *DropDatabase, *Show, *Describe, *Set, *Reset, *Use, *Insert, *StatementSet
 // or *Explain.
 type Command interface {
@@ -86,6 +86,20 @@ type LikeOption struct {
 	Pos
 	Strategy string // INCLUDING, EXCLUDING or OVERWRITING
 	Feature  string // ALL, CONSTRAINTS, DISTRIBUTION, GENERATED, METADATA, OPTIONS, PARTITIONS or WATERMARKS
+}
+
+// Alter is ALTER TABLE with one change, or ALTER VIEW with RENAME TO.
+type Alter struct {
+	Pos
+	Name           Path
+	View, IfExists bool
+	Action         string // RENAME TO, RENAME, SET, RESET, ADD, MODIFY or DROP
+	NewName        Path
+	Options        []Option // of RESET, with no values
+	// Elements has what is added or modified. Of what is dropped, it has an empty Watermark or PrimaryKey.
+	Elements CreateTable
+	Places   map[string]Ident // by column, the one that it comes after; empty for FIRST
+	Columns  []Ident          // those dropped, or the old and new name of one
 }
 
 // CreateView is CREATE VIEW.
@@ -189,6 +203,7 @@ type Explain struct {
 
 func (*Query) command()          {}
 func (*CreateTable) command()    {}
+func (*Alter) command()          {}
 func (*CreateView) command()     {}
 func (*CreateDatabase) command() {}
 func (*DropDatabase) command()   {}

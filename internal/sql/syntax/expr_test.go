@@ -11,7 +11,7 @@ import (
 var canonicalForms = map[string]string{
 	"a OR b AND NOT c = 1 OR (d OR e)":                             "OR(a, AND(b, NOT(=(c, 1))), d, e)",
 	"a - b - -2 * -c || d":                                         "-(-(a, b), ||(*(-2, NEGATE(c)), d))",
-	"NOT a != b IS NOT TRUE":                                       "NOT(NOT(IS TRUE(<>(a, b))))",
+	"NOT a <> b IS NOT TRUE":                                       "NOT(NOT(IS TRUE(<>(a, b))))",
 	"a IS NOT DISTINCT FROM b + 1":                                 "NOT(IS DISTINCT FROM(a, +(b, 1)))",
 	"a NOT BETWEEN SYMMETRIC 1 AND 2 AND b":                        "AND(NOT(BETWEEN SYMMETRIC(a, 1, 2)), b)",
 	"a = b NOT SIMILAR TO 'x' ESCAPE '!'":                          "=(a, NOT(SIMILAR TO(b, 'x', '!')))",

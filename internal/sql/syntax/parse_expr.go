@@ -25,6 +25,8 @@ var precedences = map[string]int{
 
 var niladic = setOf("CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP LOCALTIME LOCALTIMESTAMP")
 
+var differenceUnits = setOf("YEAR MONTH DAY HOUR MINUTE SECOND")
+
 func call(pos Pos, name string, args ...Expr) *Call { return &Call{Pos: pos, Name: name, Args: args} }
 
 func asCall(e Expr, name string) (*Call, bool) {
@@ -144,7 +146,7 @@ func (p *parser) infix(pos Pos, op string, left Expr) Expr {
 		}
 		return call(pos, op, a.Args[0], a.Args[1], b.Args[0], b.Args[1])
 	case "!=":
-		op = "<>"
+		p.fail(pos, "Flink SQL has no != operator; write <>")
 	}
 	if precedences[op] == precCompare && (p.is("SOME (") || p.is("ANY (") || p.is("ALL (")) {
 		name := "SOME"
@@ -210,10 +212,13 @@ func (p *parser) primary() Expr {
 	case key == "(" || p.is("PERIOD ("):
 		p.accept("PERIOD")
 		items := p.queryOrList()
-		if len(items) == 1 {
-			return items[0]
+		if len(items) > 1 {
+			return call(pos, "ROW", items...)
 		}
-		return call(pos, "ROW", items...)
+		if minus, ok := asCall(items[0], "-"); ok && differenceUnits[p.token.key] {
+			return call(pos, "TIME DIFFERENCE", &Symbol{p.pos(), p.intervalRange().From}, minus.Args[0], minus.Args[1])
+		}
+		return items[0]
 	case p.accept("CASE"):
 		return p.caseExpr(pos)
 	case p.accept("ARRAY [") || p.accept("MAP ["):

@@ -150,6 +150,7 @@ func (p *parser) interval() Expr {
 	pos := p.advance().Start
 	i := &Interval{Pos: pos, Negative: p.acceptAny("-", "+") == "-", Text: "1"}
 	var result Expr = i
+	quoted := p.token.kind == stringToken
 	switch p.token.kind {
 	case stringToken:
 		i.Text = p.stringValue()
@@ -159,6 +160,14 @@ func (p *parser) interval() Expr {
 		result = call(pos, "*", p.operators(precSign), i)
 	}
 	i.IntervalRange = p.intervalRange()
+	allowed := i.Precision
+	if allowed < 0 {
+		allowed = 2
+	}
+	leading := strings.TrimLeft(i.Text, " +-0")
+	if digits := len(leading) - len(strings.TrimLeft(leading, "0123456789")); quoted && digits > allowed {
+		p.fail(pos, "this interval has %d digits, and its unit allows %d; write %s(%d)", digits, allowed, i.From, digits)
+	}
 	return result
 }
 

@@ -43,6 +43,8 @@ func (p *parser) unsupported(start Pos) {
 func (p *parser) command() Command {
 	pos := p.pos()
 	switch {
+	case p.is("ALTER TABLE") || p.is("ALTER VIEW"):
+		return p.alter()
 	case unsupportedVerbs[p.token.key]:
 		p.advance()
 		p.refuseObject(pos)

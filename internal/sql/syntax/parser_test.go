@@ -73,7 +73,7 @@ func TestErrorsSayWhereAndWhat(t *testing.T) {
 		`SELECT U&'\12'`:                     "malformed escape",
 		"SELECT INTERVAL '1' DAY TO YEAR":    "no interval DAY TO YEAR",
 		"SELECT * FROM a ANTI JOIN b ON x":   "ANTI JOIN is not supported",
-		"alter table t RENAME TO u":          "ALTER TABLE statements are not supported",
+		"truncate table t":                   "TRUNCATE TABLE statements are not supported",
 		"CREATE TEMPORARY FUNCTION f AS 'x'": "CREATE TEMPORARY FUNCTION statements are not supported",
 		"CREATE TABLE t (a)":                 "needs a data type",
 	} {

@@ -1,0 +1,4 @@
+SET 'execution.runtime-mode' = 'batch';
+CREATE TABLE customers (customer_id INT, name STRING, email STRING, country STRING, tier STRING, signup DATE, referrer_id INT, credit DECIMAL(8, 2))
+WITH ('connector' = 'filesystem', 'path' = '${DATA}/customers.csv', 'format' = 'csv', 'csv.null-literal' = 'NULL');
+SELECT customer_id, w FROM customers, UNNEST(SPLIT(name, ' ')) AS t(w) WHERE w <> 'Pat';

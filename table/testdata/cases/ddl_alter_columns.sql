@@ -1,0 +1,10 @@
+SET 'execution.runtime-mode' = 'batch';
+CREATE TABLE r (c STRING, junk INT, t STRING) WITH ('connector' = 'filesystem', 'path' = '${DATA}/nothing', 'format' = 'csv', 'csv.field-delimiter' = '|');
+ALTER TABLE r SET ('path' = '${DATA}/rates.csv');
+ALTER TABLE r RESET ('csv.field-delimiter');
+ALTER TABLE r DROP junk;
+ALTER TABLE r ADD (rate DOUBLE AFTER c, low AS LOWER(c) FIRST);
+ALTER TABLE r MODIFY t TIMESTAMP(3);
+ALTER TABLE r RENAME t TO seen;
+ALTER TABLE r ADD WATERMARK FOR seen AS seen;
+SELECT * FROM r;

@@ -1,0 +1,6 @@
+SET 'execution.runtime-mode' = 'batch';
+CREATE TABLE products (sku STRING, title STRING, category STRING, price DECIMAL(7, 2), weight DOUBLE)
+WITH ('connector' = 'filesystem', 'path' = '${DATA}/products.csv', 'format' = 'csv', 'csv.null-literal' = 'NULL');
+ALTER TABLE products ADD twice AS price * 2;
+ALTER TABLE products RENAME TO goods;
+SELECT * FROM goods;

@@ -1,0 +1,4 @@
+SET 'execution.runtime-mode' = 'batch';
+CREATE TABLE sensors (sensor STRING, temp DOUBLE, humidity INT, healthy BOOLEAN, ts TIMESTAMP(3))
+WITH ('connector' = 'filesystem', 'path' = '${DATA}/sensors.csv', 'format' = 'csv', 'csv.null-literal' = 'NULL');
+SELECT temp % 2 a FROM sensors;

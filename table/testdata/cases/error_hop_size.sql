@@ -1,0 +1,4 @@
+SET 'execution.runtime-mode' = 'batch';
+CREATE TABLE orders (order_id BIGINT, customer_id INT, sku STRING, qty INT, amount DECIMAL(10, 2), currency STRING, status STRING, order_time TIMESTAMP(3))
+WITH ('connector' = 'filesystem', 'path' = '${DATA}/orders.csv', 'format' = 'csv', 'csv.null-literal' = 'NULL');
+SELECT window_start, COUNT(*) n FROM TABLE(CUMULATE(TABLE orders, DESCRIPTOR(order_time), INTERVAL '7' MINUTE, INTERVAL '10' MINUTE)) GROUP BY window_start, window_end;

@@ -1,0 +1,4 @@
+SET 'execution.runtime-mode' = 'batch';
+CREATE TABLE products (sku STRING, title STRING, category STRING, price DECIMAL(7, 2), weight DOUBLE)
+WITH ('connector' = 'filesystem', 'path' = '${DATA}/products.csv', 'format' = 'csv', 'csv.null-literal' = 'NULL');
+SELECT YEAR('2024-01-02') a FROM products;

@@ -1,0 +1,4 @@
+SET 'execution.runtime-mode' = 'batch';
+CREATE TABLE orders (order_id BIGINT, customer_id INT, sku STRING, qty INT, amount DECIMAL(10, 2), currency STRING, status STRING, order_time TIMESTAMP(3))
+WITH ('connector' = 'filesystem', 'path' = '${DATA}/orders.csv', 'format' = 'csv', 'csv.null-literal' = 'NULL');
+SELECT order_id, LISTAGG(sku, '/') OVER (PARTITION BY customer_id ORDER BY order_id) a, PERCENT_RANK() OVER (ORDER BY order_id DESC) b, LAG(amount, 2, 0) OVER (ORDER BY order_id) c FROM orders;
