@@ -49,8 +49,9 @@ func countWords(lines dataset.DataSet[string]) dataset.DataSet[wordCount] {
 }
 
 func tokenize(line string, emit func(wordCount)) {
-	for start, end := 0, 0; start < len(line); start = end + 1 {
-		for end = start; end < len(line) && 'a' <= line[end] && line[end] <= 'z'; {
+	for end := 0; end < len(line); end++ {
+		start := end
+		for end < len(line) && line[end]-'a' <= 'z'-'a' {
 			end++
 		}
 		word := line[start:end]

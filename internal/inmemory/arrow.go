@@ -197,7 +197,8 @@ func (r *recordReader) Release() {
 }
 
 func (r *recordReader) Next() bool {
-	for more := true; len(r.rest) == 0; {
+	for len(r.rest) == 0 {
+		var more bool
 		if r.rest, more = r.stream.Next(); !more {
 			r.current = nil
 			return false

@@ -192,7 +192,8 @@ func TestLeavingOrCancellingAQueryStopsItsJob(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, []table.Column{{Name: "n", Type: "BIGINT", Nullable: true}}, result.Columns())
 		batches := 0
-		for range result.Batches(t.Context()) {
+		for _, err := range result.Batches(t.Context()) {
+			require.NoError(t, err)
 			if batches++; batches == 5 {
 				assert.Positive(t, s.RowsRead())
 				break
