@@ -13,7 +13,6 @@ var wordCount = []job{{
 	contestants: []contestant{
 		wordCountExample("Millrace", 2, "--input", textFile),
 		wordCountExample("Millrace, `--udf`", 2, "--input", textFile, "--udf"),
-		wordCountExample("Millrace, one thread", 1, "--input", textFile),
 		withoutSIMD(wordCountExample("Millrace, `MILLRACE_SIMD=off`", 2, "--input", textFile)),
 		tenfold(wordCountExample("Millrace, ten times the input", 2, "--input", "$DATA/text-x10/parts")),
 		duckDB("wordcount.sql", "$DATA/text"),
@@ -27,6 +26,13 @@ var wordCount = []job{{
 			build:   []string{"go", "build", "-o", "$BIN/plain-wordcount", "$PEERS/go/wordcount.go"},
 			command: []string{"$BIN/plain-wordcount", textFile, "result.txt"},
 		},
+	},
+}, {
+	// A job of its own, so that each run follows the other and not a peer that has just freed gigabytes.
+	name: "threads", title: "WordCount by threads", data: []string{"text"}, input: textFile, digest: unorderedLines("result.txt", nil),
+	contestants: []contestant{
+		wordCountExample("Millrace, two threads", 2, "--input", textFile),
+		wordCountExample("Millrace, one thread", 1, "--input", textFile),
 	},
 }, {
 	name: "start-up", title: "WordCount start-up", digest: unorderedLines("result.txt", nil),

@@ -91,12 +91,18 @@ func (t *Table) Reset() {
 	t.heap.Free()
 }
 
+// Seal returns the memory that only searching and growing need. Until the
+// next Reset, Len is 0 and the table serves only to read the rows of its ids.
+func (t *Table) Seal() {
+	pages.Free(t.account, &t.hashes)
+	t.index.Free(t.account)
+}
+
 // Free empties the table and returns its memory. It can be used again.
 func (t *Table) Free() {
 	t.Reset()
+	t.Seal()
 	pages.Free(t.account, &t.rows)
-	pages.Free(t.account, &t.hashes)
-	t.index.Free(t.account)
 }
 
 // Find returns the id of each key, or -1, lent by the keys' packer until its

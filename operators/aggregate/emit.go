@@ -7,12 +7,25 @@ import (
 	"github.com/millrace/millrace/vector"
 )
 
-// scan hands all groups to a receiver, as batches of keys and of what read gives for each call, with their hashes.
-func (o *operator) scan(read func(function, columns, groups) (columns, error), receive func(*vector.Batch, []uint64) error) (err error) {
+// reader gives a function's states or results.
+type reader func(function, columns, groups) (columns, error)
+
+// emitAll pushes all groups. If the table will not fill again, what only
+// searching needs is freed first, for the operators that these groups fill.
+func (o *operator) emitAll(read reader, last bool) error {
+	count := o.table.Len()
+	if last {
+		o.table.Seal()
+	}
+	return o.scan(count, read, func(b *vector.Batch, _ int) error { return o.emit(b) })
+}
+
+// scan hands the groups to a receiver, as batches of keys and of what read gives for each call, with the first one's id.
+func (o *operator) scan(count int, read reader, receive func(b *vector.Batch, first int) error) (err error) {
 	// The size of a group is known only once it is read, so batches start small and adapt.
 	const firstStep = 1
-	for from, step := 0, firstStep; from < o.table.Len(); {
-		n := min(step, o.ctx.BatchRows, o.table.Len()-from)
+	for from, step := 0, firstStep; from < count; {
+		n := min(step, o.ctx.BatchRows, count-from)
 		ids := pages.Resize(o.account, &o.emitted, n)
 		for i := range ids {
 			ids[i] = int32(from + i)
@@ -25,7 +38,7 @@ func (o *operator) scan(read func(function, columns, groups) (columns, error), r
 		}
 		o.batch = vector.Batch{Columns: out, Len: n}
 		_, size := o.batch.Fit(vector.Sequence(n), math.MaxInt)
-		if err := receive(&o.batch, o.table.Hashes()[from:from+n]); err != nil {
+		if err := receive(&o.batch, from); err != nil {
 			return err
 		}
 		from, step = from+n, max(1, min(4*n, n*o.ctx.BatchBytes/max(size, 1)))

@@ -181,9 +181,11 @@ func (o *operator) makeRoom() error {
 func (o *operator) evict() error {
 	defer o.reset()
 	if o.phase == spec.Partial {
-		return o.scan(function.state, func(b *vector.Batch, _ []uint64) error { return o.emit(b) })
+		return o.emitAll(function.state, false)
 	}
-	return o.scan(function.state, o.spill)
+	return o.scan(o.table.Len(), function.state, func(b *vector.Batch, first int) error {
+		return o.spill(b, o.table.Hashes()[first:][:b.Len])
+	})
 }
 
 // reset drops all groups. The table keeps its pages if it is about to fill them again.
@@ -241,7 +243,8 @@ func (o *operator) Flush(reason flow.FlushReason) error {
 	// Operators further down the chain may need the memory for their own end.
 	defer o.table.Free()
 	if o.phase == spec.Partial {
-		return o.evict()
+		defer o.reset()
+		return o.emitAll(function.state, true)
 	}
 	if !o.keyed() {
 		o.grouper.lookUp(nil, nil, 1, true) // there is one row even for no input

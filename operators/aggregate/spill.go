@@ -83,7 +83,7 @@ func (o *operator) finish() error {
 	o.governor.rest = 0
 	if o.partitions == nil {
 		defer o.reset()
-		return o.scan(function.result, func(b *vector.Batch, _ []uint64) error { return o.emit(b) })
+		return o.emitAll(function.result, o.file == nil)
 	}
 	if err := o.evict(); err != nil {
 		return err
