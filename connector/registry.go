@@ -34,7 +34,9 @@ type Table struct {
 	// Metadata is the part of Driver.Metadata that a source adds after the physical columns.
 	Metadata      vector.Schema
 	PartitionKeys []string
+	PrimaryKey    []string
 	Options       *Options
+	Streaming     bool // the statement runs in streaming mode
 
 	// Overwrite makes a sink replace the table's rows or, if it has partitions,
 	// those that get rows and the one that Partition names in full.
@@ -44,11 +46,6 @@ type Table struct {
 
 	Zone   *time.Location // the session's
 	Output io.Writer      // the session's standard output
-}
-
-// Unbounded is a Source that may never end.
-type Unbounded interface {
-	IsUnbounded() bool
 }
 
 var (

@@ -25,6 +25,16 @@ type Write struct {
 	Parallelism int
 	// Ordered means that all rows of subtask i come before those of subtask i+1.
 	Ordered bool
+
+	// Streaming is set in a streaming job, where Begin is called again after each restart.
+	Streaming bool
+	// Checkpointed is set if a later run may resume this one. See [Transactional].
+	Checkpointed bool
+	// ID names the sink in every run that resumes from this job's checkpoints, and in no other job.
+	// It has only letters, digits and hyphens.
+	ID string
+	// Changelog is the kinds of rows that will come. All the changes of one primary key reach one writer.
+	Changelog Changelog
 }
 
 // Committer is one run's output. When every writer of a job has closed, the

@@ -50,6 +50,15 @@ type Scan struct {
 	// when a join's build side ends, so ask for each split. It may be nil, and
 	// is safe for concurrent use.
 	Ranges func() []Range
+
+	// Streaming is set in a streaming job. Its splits should be [Resumable], and must
+	// then not depend on Parallelism.
+	Streaming bool
+	// Ordered means that the order of rows matters, as it does for event time: what is
+	// one sequence, such as a file, must be one split.
+	Ordered bool
+	// Checkpointed is set if an [Acknowledger] will hear of checkpoints.
+	Checkpointed bool
 }
 
 // Range says that a column is not NULL and is within bounds, both included, as
@@ -85,4 +94,6 @@ type Task struct {
 	Memory *memory.Account
 	// CountBad reports records that were skipped or kept with NULLs.
 	CountBad func(records int)
+	// Report puts a trouble that is being retried in the job's status; "" clears it.
+	Report func(trouble string)
 }

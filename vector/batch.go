@@ -20,6 +20,7 @@ type Batch struct {
 	Len     int       // physical rows, selected or not
 	Sel     []int32   // the rows that count, ascending; nil means all
 	Kinds   []RowKind // by physical row; nil means all are inserts
+	Times   []int64   // by physical row, event time in milliseconds since 1970; nil if rows have none
 	records any       // *[]T
 }
 
@@ -40,6 +41,7 @@ func (b *Batch) Selected() []int32 {
 }
 
 // SetRecords makes b carry *records in place of columns. Such a batch has no selection.
+// It clears Kinds and Times.
 func SetRecords[T any](b *Batch, records *[]T) {
 	*b = Batch{Len: len(*records), records: records}
 }

@@ -2,9 +2,9 @@ package flow
 
 import (
 	"context"
-	"sync/atomic"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/state"
 	"github.com/millrace/millrace/memory"
 )
 
@@ -20,6 +20,11 @@ type Job struct {
 	BatchRows  int
 	BatchBytes int
 	Parameters map[string]string
+	// FinalOnly is set when a stream program runs in batch mode: the only watermark is
+	// the last, and rolling aggregations emit just their final results.
+	FinalOnly bool
+	// Checkpointed is set if the job stores checkpoints that a later run may resume from.
+	Checkpointed bool
 	// Accumulators collects what user functions add up.
 	Accumulators Accumulators
 }
@@ -37,6 +42,20 @@ type Context struct {
 	// subtasks read later needs an account of its own.
 	Memory  *memory.Account
 	Metrics *Metrics
+
+	// Stream is nil in a batch job. State is also nil unless the plan calls the operator keyed.
+	Stream Stream
+	State  state.Store
+}
+
+// Mine returns the parts that fall to this subtask when a checkpoint's are dealt out, without the empty ones.
+func (c *Context) Mine(parts [][]byte) (mine [][]byte) {
+	for i := c.Subtask; i < len(parts); i += c.Parallelism {
+		if len(parts[i]) > 0 {
+			mine = append(mine, parts[i])
+		}
+	}
+	return mine
 }
 
 // Wait blocks until ready is closed or the job is cancelled.
@@ -60,19 +79,6 @@ func (c *Context) Task(account *memory.Account) *connector.Task {
 		Context: c.Context, Subtask: c.Subtask, Parallelism: c.Parallelism,
 		BatchRows: c.BatchRows, BatchBytes: c.BatchBytes, Memory: account,
 		CountBad: func(records int) { c.Metrics.BadRows.Add(int64(records)) },
+		Report:   c.Metrics.Report,
 	}
 }
-
-// Metrics are one subtask's counts for one operator. Operators add to
-// SpilledBytes and BadRows; the runtime keeps the others.
-type Metrics struct {
-	RowsIn       atomic.Int64
-	RowsOut      atomic.Int64
-	BusyNanos    atomic.Int64
-	PeakBytes    atomic.Int64
-	SpilledBytes atomic.Int64
-	BadRows      atomic.Int64
-}
-
-// NotePeak raises PeakBytes to bytes. Only the subtask's goroutine calls it.
-func (m *Metrics) NotePeak(bytes int64) { m.PeakBytes.Store(max(m.PeakBytes.Load(), bytes)) }

@@ -10,7 +10,13 @@ const (
 	Data MessageKind = iota
 	// Dry says that no data is at hand, and that the next call may wait long.
 	Dry
-	// EndOfInput is the last message.
+	// Watermark says that no row with a time up to Time is expected any more.
+	Watermark
+	// Idleness says that the sender holds no watermark back, until it sends another.
+	Idleness
+	// CheckpointBarrier parts the rows that checkpoint number Time covers from those that it does not.
+	CheckpointBarrier
+	// EndOfInput follows the last row. In a streaming job, barriers may still follow it.
 	EndOfInput
 )
 
@@ -18,6 +24,9 @@ const (
 type Message struct {
 	Kind  MessageKind
 	Batch *vector.Batch // lent until the next message is asked for
+	// Second is set for a batch of a [TwoInput] operator's second input.
+	Second bool
+	Time   int64
 }
 
 // Input is the head of a chain: a source, or the receiving end of exchanges.

@@ -37,7 +37,7 @@ const (
 )
 
 // Operator is one subtask's instance of a step. One goroutine makes all its
-// calls: Open, Restore if there is a snapshot, any number of Push, Flush and
+// calls: Open, Restore if the job is a streaming one, any number of Push, Flush and
 // Snapshot, and Close, which also follows a failure of any of them.
 //
 // The runtime drops empty batches, flushes operators in chain order, names the
@@ -46,8 +46,11 @@ type Operator interface {
 	Open(ctx *Context, out Output) error
 	Output
 	Flush(reason FlushReason) error
+	// Snapshot writes what is not in keyed state, led by a version. It must push nothing.
 	Snapshot(w io.Writer) error
-	Restore(r io.Reader) error
+	// Restore is given what each subtask wrote in the checkpoint that the job starts
+	// from, by its index then; nil on a fresh start. See [Context.Mine].
+	Restore(parts [][]byte) error
 	// Close releases files and goroutines. The runtime frees Context.Memory after it.
 	Close() error
 }
@@ -57,7 +60,7 @@ type Stateless struct{}
 
 func (Stateless) Flush(FlushReason) error  { return nil }
 func (Stateless) Snapshot(io.Writer) error { return nil }
-func (Stateless) Restore(io.Reader) error  { return nil }
+func (Stateless) Restore([][]byte) error   { return nil }
 func (Stateless) Close() error             { return nil }
 
 var errBounded = errors.New("this operator works on bounded input only, and cannot be checkpointed")
@@ -66,7 +69,7 @@ var errBounded = errors.New("this operator works on bounded input only, and cann
 type Bounded struct{}
 
 func (Bounded) Snapshot(io.Writer) error { return errBounded }
-func (Bounded) Restore(io.Reader) error  { return errBounded }
+func (Bounded) Restore([][]byte) error   { return errBounded }
 func (Bounded) Close() error             { return nil }
 
 // Cursor hands out batches on demand.

@@ -14,6 +14,16 @@ import (
 // Partition maps a hash to one of n partitions by its top bits.
 func Partition(hash uint64, n int) int { return int(hash >> 32 * uint64(n) >> 32) }
 
+// Groups is the number of key groups, the units in which keyed state moves
+// between subtasks, and so the most subtasks that a keyed operator can have.
+const Groups = 1024
+
+// Group returns the key group of a hash.
+func Group(hash uint64) int { return Partition(hash, Groups) }
+
+// Owner returns the one of n subtasks that owns a key group. Each owns a range.
+func Owner(group, n int) int { return group * n / Groups }
+
 // SpillPartition maps a hash to one of n partitions, independently of
 // [Partition], of a table's buckets and of every other level.
 func SpillPartition(hash uint64, level, n int) int {

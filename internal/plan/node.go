@@ -20,6 +20,11 @@ type Node struct {
 	Name        string // the user's, if any
 	Site        string // the user's file and line
 	Parallelism int    // 0 leaves it to the optimizer
+
+	// UID is the user's name for the node's state in checkpoints.
+	UID string
+	// Unchained starts a new chain at the node.
+	Unchained bool
 }
 
 // Op is what a node or a step does. Ops are immutable values.

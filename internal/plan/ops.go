@@ -20,6 +20,8 @@ type Source struct {
 	Columns []int
 	Ranges  []connector.Range
 	Records *Records // set if it emits Go values
+	// Ordered is connector.Scan's. A [Watermarks] node downstream implies it.
+	Ordered bool
 }
 
 func (s Source) Describe([]vector.Schema) (string, string) {
@@ -37,6 +39,9 @@ func (s Source) Describe([]vector.Schema) (string, string) {
 type Sink struct {
 	Sink    connector.Sink
 	Records *Records // set if it takes Go values
+	// Streaming makes the job a streaming one. All sinks of a job agree on it.
+	Streaming bool
+	Changelog connector.Changelog
 }
 
 func (s Sink) Describe([]vector.Schema) (string, string) { return "Sink", nameOf(s.Sink) }

@@ -17,10 +17,11 @@ const (
 	Rebalance               // evenly
 	Broadcast               // all of them
 	Concatenate             // the only one, which reads its producers one after the other
+	KeyGroup                // the one that owns the key group of the keys
 )
 
 func (s Ship) String() string {
-	return [...]string{"forward", "hash", "range", "custom", "rebalance", "broadcast", "concatenate"}[s]
+	return [...]string{"forward", "hash", "range", "custom", "rebalance", "broadcast", "concatenate", "key group"}[s]
 }
 
 // Partitioner returns one producer's function that sets a target below consumers for each selected row.
@@ -36,7 +37,7 @@ type Capacity struct {
 type Exchange struct {
 	Ship        Ship
 	Schema      vector.Schema
-	Keys        []int       // for Hash
+	Keys        []int       // for Hash and KeyGroup
 	Partitioner Partitioner // for Range and Chosen; made at the first batch
 	Capacity    Capacity
 }

@@ -260,11 +260,11 @@ func (o *operator) Snapshot(w io.Writer) error {
 	return flow.Bounded{}.Snapshot(w)
 }
 
-func (o *operator) Restore(r io.Reader) error {
+func (o *operator) Restore(parts [][]byte) error {
 	if o.phase == spec.Partial {
 		return nil
 	}
-	return flow.Bounded{}.Restore(r)
+	return flow.Bounded{}.Restore(parts)
 }
 
 func (o *operator) Close() error {

@@ -30,7 +30,7 @@ func (p *project) Push(batch *vector.Batch) error {
 	if err != nil {
 		return err
 	}
-	p.batch = vector.Batch{Columns: columns, Len: batch.Len, Sel: batch.Sel, Kinds: batch.Kinds}
+	p.batch = vector.Batch{Columns: columns, Len: batch.Len, Sel: batch.Sel, Kinds: batch.Kinds, Times: batch.Times}
 	return p.out.Push(&p.batch)
 }
 

@@ -29,7 +29,7 @@ type explode struct {
 	elements elementCursor
 	kept     vector.Batch // the input's kept columns
 	builders []*vector.Builder
-	kinds    []vector.RowKind
+	marks    flow.Marks
 	batch    vector.Batch
 }
 
@@ -67,17 +67,17 @@ func (x *explode) Push(batch *vector.Batch) error {
 		if elements == nil {
 			return nil
 		}
-		if err := x.emit(elements, batch.Kinds); err != nil {
+		if err := x.emit(elements, batch); err != nil {
 			return err
 		}
 	}
 }
 
 // emit pushes the elements beside their rows' kept columns, in parts if repeating those takes many bytes.
-func (x *explode) emit(elements *vector.Vector, kinds []vector.RowKind) error {
+func (x *explode) emit(elements *vector.Vector, from *vector.Batch) error {
 	last := len(x.keep)
-	x.batch.Columns[last], x.batch.Len, x.batch.Kinds = elements, elements.Len, nil
-	if last == 0 && kinds == nil {
+	x.batch.Columns[last], x.batch.Len, x.batch.Kinds, x.batch.Times = elements, elements.Len, nil, nil
+	if last == 0 && from.Kinds == nil && from.Times == nil {
 		return x.out.Push(&x.batch)
 	}
 	rows := x.elements.Rows()
@@ -90,13 +90,8 @@ func (x *explode) emit(elements *vector.Vector, kinds []vector.RowKind) error {
 		if len(part) < len(rows) {
 			x.take(last, elements, vector.Sequence(done + len(part))[done:])
 		}
-		if kinds != nil {
-			x.kinds = x.kinds[:0]
-			for _, row := range part {
-				x.kinds = append(x.kinds, kinds[row])
-			}
-			x.batch.Kinds = x.kinds
-		}
+		x.marks.Take(from, part)
+		x.marks.Put(&x.batch)
 		if err := x.out.Push(&x.batch); err != nil {
 			return err
 		}

@@ -4,14 +4,22 @@
 package relay
 
 import (
-	"math"
-
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/vector"
 )
 
 // NewAll returns an operator that emits its input: a union or a partitioning, whose work is in its edges.
-func NewAll() flow.Operator { return NewFirst(0, math.MaxInt64) }
+func NewAll() flow.Operator { return &all{} }
+
+type all struct {
+	flow.Stateless
+	flow.Output
+}
+
+func (a *all) Open(_ *flow.Context, out flow.Output) error {
+	a.Output = out
+	return nil
+}
 
 // NewFirst returns an operator that skips offset rows, emits the next n, and then stops its input.
 func NewFirst(offset, n int64) flow.Operator { return &first{skip: offset, left: n} }

@@ -1,0 +1,38 @@
+package flow
+
+import (
+	"sync/atomic"
+)
+
+// Metrics are one subtask's counts for one operator. Any goroutine may read them.
+type Metrics struct {
+	// The runtime keeps these.
+	RowsIn, RowsOut atomic.Int64
+	BytesOut        atomic.Int64 // sent through exchanges
+	BusyNanos       atomic.Int64
+	PeakBytes       atomic.Int64
+	// Watermark is the operator's input's, or for a source its output's.
+	Watermark atomic.Int64
+
+	// Operators keep these.
+	SpilledBytes atomic.Int64
+	BadRows      atomic.Int64
+	LateRows     atomic.Int64
+	// LastLate is the time of the latest row that was dropped as late.
+	LastLate atomic.Int64
+	// NextFiring is the watermark that the earliest window or timer waits for, or 0.
+	NextFiring atomic.Int64
+	Trouble    atomic.Pointer[string]
+}
+
+// NotePeak raises PeakBytes to bytes. Only the subtask's goroutine calls it.
+func (m *Metrics) NotePeak(bytes int64) { m.PeakBytes.Store(max(m.PeakBytes.Load(), bytes)) }
+
+// CountLate counts rows that were dropped as late, and notes the time of one of them.
+func (m *Metrics) CountLate(rows int, time int64) {
+	m.LateRows.Add(int64(rows))
+	m.LastLate.Store(time)
+}
+
+// Report is connector.Task's.
+func (m *Metrics) Report(trouble string) { m.Trouble.Store(&trouble) }
