@@ -24,6 +24,22 @@ type Context struct {
 	Now  time.Time      // when the statement began
 
 	Database string // the current one
+
+	// Streaming is set if the statement is bound for a streaming job.
+	Streaming bool
+	// AskStreaming, unless nil, has a statement that fails bound again for a streaming job.
+	AskStreaming func()
+}
+
+// RequireStreaming returns an error unless the statement is bound for a streaming job.
+func (ctx Context) RequireStreaming(what string) error {
+	if ctx.Streaming {
+		return nil
+	}
+	if ctx.AskStreaming != nil {
+		ctx.AskStreaming()
+	}
+	return fmt.Errorf("%s is not supported in batch mode; SET 'execution.runtime-mode' = 'streaming'", what)
 }
 
 // The groups of the reference.
