@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"vector"},
 	{"internal/scalar", "internal/convert", "connector", "internal/state"},
 	{"expr", "internal/flow", "internal/spec"},
-	{"internal"},
+	{"internal", "internal/state/rowcodec", "internal/state/timers", "internal/state/lists"},
 	{"exchange", "sort", "checkpoint"},
 	{"join", "operators", "chain", "internal/streamtest"},
 	{"internal/plan", "internal/optimizer"},
