@@ -7,6 +7,8 @@ import (
 
 // Unbounded is a Source that may never end. A streaming job reads all its splits at once, each
 // on its own goroutine, so Read simply waits for data. It should return as soon as it has any.
+// A Split may have the method too, and so differ from its source: those that end, such as
+// the files of a watched folder, are read a few at a time.
 type Unbounded interface {
 	IsUnbounded() bool
 }

@@ -1,7 +1,6 @@
 package exchange
 
 import (
-	"context"
 	"sync/atomic"
 
 	"github.com/millrace/millrace/internal/flow"
@@ -11,13 +10,15 @@ import (
 
 // buffer is a batch that belongs to a channel, and goes round between its two ends.
 type buffer struct {
-	rows *vector.BatchBuilder
-	size int
+	rows  *vector.BatchBuilder
+	marks flow.Marks
+	size  int
 }
 
 type envelope struct {
 	kind   flow.MessageKind
 	buffer *buffer
+	time   int64
 }
 
 // channel joins one producer to one consumer.
@@ -33,17 +34,20 @@ type channel struct {
 	idle          []*buffer
 	inFlight      int
 	inFlightBytes int
+
+	inlet // the consumer's own
 }
 
 func newChannel(capacity spec.Capacity, producer, consumer *parker) *channel {
 	c := &channel{producer: producer, consumer: consumer}
-	c.sent.init(capacity.Depth + 1) // the end of input needs no credit
+	c.watermark = flow.MinTime
+	c.sent.init(2*capacity.Depth + 2) // watermarks and the like need no credit, only a place
 	c.returned.init(capacity.Depth)
 	return c
 }
 
 // send passes the buffer being filled to the consumer, once there is credit for it.
-func (c *channel) send(ctx context.Context, capacity spec.Capacity) error {
+func (c *channel) send(ctx *flow.Context, capacity spec.Capacity) error {
 	b := c.filling
 	if b == nil {
 		return nil
@@ -53,21 +57,20 @@ func (c *channel) send(ctx context.Context, capacity spec.Capacity) error {
 		return c.inFlight == 0 || c.closed.Load() ||
 			c.inFlight < capacity.Depth && c.inFlightBytes+b.size <= capacity.Depth*capacity.BufferBytes
 	}
-	if _, err := c.producer.await(ctx, nil, hasCredit); err != nil || c.closed.Load() {
+	if _, err := c.producer.await(ctx, flow.ForCredit, nil, hasCredit); err != nil || c.closed.Load() {
 		return err
 	}
 	c.filling = nil
 	c.inFlight++
 	c.inFlightBytes += b.size
-	c.post(envelope{flow.Data, b})
-	return nil
+	ctx.Metrics.BytesOut.Add(int64(b.size))
+	return c.post(ctx, envelope{buffer: b})
 }
 
-func (c *channel) post(e envelope) {
-	if !c.sent.push(e) {
-		panic("exchange: a message was sent without credit")
-	}
+func (c *channel) post(ctx *flow.Context, e envelope) error {
+	_, err := c.producer.await(ctx, flow.ForCredit, nil, func() bool { return c.sent.push(e) })
 	c.consumer.wake()
+	return err
 }
 
 // reclaim takes back the buffers that the consumer has finished with, and their credit.
@@ -76,6 +79,7 @@ func (c *channel) reclaim() {
 		c.inFlight--
 		c.inFlightBytes -= b.size
 		b.rows.Reset()
+		b.marks.Reset()
 		b.size = 0
 		c.idle = append(c.idle, b)
 	}

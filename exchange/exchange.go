@@ -26,11 +26,12 @@ func New(s spec.Exchange, producers int, gates []*Gate) *Exchange {
 	for p := range producers {
 		targets := gates
 		if s.Ship == spec.Forward {
-			targets = gates[p : p+1]
+			targets = gates[p%len(gates):][:1]
 		}
 		producer := newParker()
 		for _, gate := range targets {
 			c := newChannel(s.Capacity, producer, gate.consumer)
+			c.second, c.untimed = s.Second, s.Untimed
 			x.channels[p] = append(x.channels[p], c)
 			gate.channels = append(gate.channels, c)
 			gate.ordered = s.Ship == spec.Concatenate

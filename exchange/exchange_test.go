@@ -24,15 +24,16 @@ func TestRingKeepsOrderBetweenTwoGoroutines(t *testing.T) {
 	const n = 100_000
 	var r ring[int]
 	r.init(4)
+	ctx := &flow.Context{Context: t.Context()}
 	producer, consumer := newParker(), newParker()
 	go func() {
 		for i := range n {
-			_, _ = producer.await(t.Context(), nil, func() bool { return r.push(i) })
+			_, _ = producer.await(ctx, flow.ForCredit, nil, func() bool { return r.push(i) })
 			consumer.wake()
 		}
 	}()
 	for i := range n {
-		_, err := consumer.await(t.Context(), nil, func() bool { return !r.empty() })
+		_, err := consumer.await(ctx, flow.ForInput, nil, func() bool { return !r.empty() })
 		got, _ := r.pop()
 		producer.wake()
 		if err != nil || got != i {

@@ -39,11 +39,7 @@ func (g *Gate) Open(ctx *flow.Context) error {
 }
 
 func (g *Gate) Next() (flow.Message, error) {
-	if g.lent != nil {
-		g.lender.returned.push(g.lent)
-		g.lender.producer.wake()
-		g.lent = nil
-	}
+	g.giveBack()
 	for len(g.channels) > 0 {
 		if !g.findMessage() {
 			if found, err := g.awaitMessage(); !found {
@@ -57,10 +53,24 @@ func (g *Gate) Next() (flow.Message, error) {
 			g.channels = slices.Delete(g.channels, g.turn, g.turn+1)
 			continue
 		}
-		g.lent, g.lender, g.flushed = e.buffer, c, false
-		return flow.Message{Batch: e.buffer.rows.Batch()}, nil
+		return g.lend(c, e.buffer), nil
 	}
 	return flow.Message{Kind: flow.EndOfInput}, nil
+}
+
+func (g *Gate) lend(c *channel, b *buffer) flow.Message {
+	g.lent, g.lender, g.flushed = b, c, false
+	batch := b.rows.Batch()
+	b.marks.Put(batch)
+	return flow.Message{Batch: batch, Second: c.second}
+}
+
+func (g *Gate) giveBack() {
+	if g.lent != nil {
+		g.lender.returned.push(g.lent)
+		g.lender.producer.wake()
+		g.lent = nil
+	}
 }
 
 // findMessage moves the turn to the next channel that has a message, if any has.
@@ -73,7 +83,7 @@ func (g *Gate) findMessage() bool {
 		if g.turn++; g.turn >= len(readable) {
 			g.turn = 0
 		}
-		if !readable[g.turn].sent.empty() {
+		if c := readable[g.turn]; !c.blocked && !c.sent.empty() {
 			return true
 		}
 	}
@@ -82,11 +92,11 @@ func (g *Gate) findMessage() bool {
 
 func (g *Gate) awaitMessage() (bool, error) {
 	if g.flushed {
-		return g.consumer.await(g.ctx, nil, g.findMessage)
+		return g.consumer.await(g.ctx, flow.ForInput, nil, g.findMessage)
 	}
 	g.timer.Reset(dryAfter)
 	defer g.timer.Stop()
-	return g.consumer.await(g.ctx, g.timer.C, g.findMessage)
+	return g.consumer.await(g.ctx, flow.ForInput, g.timer.C, g.findMessage)
 }
 
 // Close tells the producers that are still running to stop sending.

@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/millrace/millrace/internal/flow"
 )
 
 const cacheLine = 64
@@ -65,8 +67,8 @@ func (p *parker) wake() {
 	}
 }
 
-// await returns true once ready holds, or false when timeout, which may be nil, fires first.
-func (p *parker) await(ctx context.Context, timeout <-chan time.Time, ready func() bool) (bool, error) {
+// await returns true once ready holds. A wait for input returns false when timeout, which may be nil, or the task's mail comes first.
+func (p *parker) await(ctx *flow.Context, reason flow.Wait, timeout <-chan time.Time, ready func() bool) (bool, error) {
 	// Yielding, unlike a bare spin, gives the core to the peer when tasks outnumber cores.
 	const yields = 4
 	for range yields {
@@ -75,11 +77,19 @@ func (p *parker) await(ctx context.Context, timeout <-chan time.Time, ready func
 		}
 		runtime.Gosched()
 	}
+	var bell <-chan struct{}
+	if reason == flow.ForInput {
+		bell = ctx.Mail.Bell()
+	}
+	ctx.Waits.Begin(reason)
+	defer ctx.Waits.End()
 	p.parked.Store(true)
 	defer p.parked.Store(false)
 	for !ready() {
 		select {
 		case <-p.signal:
+		case <-bell:
+			return false, nil
 		case <-timeout:
 			return false, nil
 		case <-ctx.Done():

@@ -70,8 +70,8 @@ func (w *writer) rebalance(batch *vector.Batch) error {
 func (w *writer) scatter(batch *vector.Batch) error {
 	if w.partition == nil {
 		partitioner := w.exchange.spec.Partitioner
-		if w.exchange.spec.Ship == spec.Hash {
-			partitioner = hashPartitioner(w.exchange.spec.Keys)
+		if ship := w.exchange.spec.Ship; ship == spec.Hash || ship == spec.KeyGroup {
+			partitioner = hashPartitioner(w.exchange.spec.Keys, ship == spec.KeyGroup)
 		}
 		w.partition = partitioner(w.ctx.Memory, len(w.channels))
 	}
@@ -125,14 +125,21 @@ func groupByTarget(grouped []int32, ends []int, rows, targets []int32) {
 	}
 }
 
-func hashPartitioner(columns []int) spec.Partitioner {
+func hashPartitioner(columns []int, byGroup bool) spec.Partitioner {
 	return func(account *memory.Account, consumers int) func(*vector.Batch, []int32) error {
 		hasher, key := keys.NewHasher(account), make([]*vector.Vector, len(columns))
 		return func(batch *vector.Batch, targets []int32) error {
 			for i, c := range columns {
 				key[i] = batch.Columns[c]
 			}
-			for i, hash := range hasher.Hash(key, batch.Sel, batch.Len) {
+			hashes := hasher.Hash(key, batch.Sel, batch.Len)
+			if byGroup {
+				for i, hash := range hashes {
+					targets[i] = int32(keys.Owner(keys.Group(hash), consumers))
+				}
+				return nil
+			}
+			for i, hash := range hashes {
 				targets[i] = int32(keys.Partition(hash, consumers))
 			}
 			return nil
@@ -150,6 +157,7 @@ func (w *writer) write(c *channel, batch *vector.Batch, rows []int32) error {
 		count, size := batch.Fit(rows[:offered], roomBytes)
 		if size <= roomBytes || b.rows.Len() == 0 {
 			b.rows.AppendRows(batch, rows[:count])
+			b.marks.Append(batch, rows[:count])
 			b.size += size
 			rows = rows[count:]
 		}
@@ -180,8 +188,21 @@ func (w *writer) Flush(reason flow.FlushReason) error {
 		if err := c.send(w.ctx, w.exchange.spec.Capacity); err != nil {
 			return err
 		}
-		if reason == flow.End {
-			c.post(envelope{kind: flow.EndOfInput})
+	}
+	if reason == flow.End {
+		return w.Signal(flow.Message{Kind: flow.EndOfInput})
+	}
+	return nil
+}
+
+// Signal implements flow.Relay.
+func (w *writer) Signal(message flow.Message) error {
+	for _, c := range w.channels {
+		if err := c.send(w.ctx, w.exchange.spec.Capacity); err != nil {
+			return err
+		}
+		if err := c.post(w.ctx, envelope{kind: message.Kind, time: message.Time}); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -1,6 +1,9 @@
 package vector
 
-import "sync/atomic"
+import (
+	"reflect"
+	"sync/atomic"
+)
 
 // RowKind is a row's meaning in a changelog.
 type RowKind uint8
@@ -48,6 +51,26 @@ func SetRecords[T any](b *Batch, records *[]T) {
 
 // Records returns the values that [SetRecords] put in b.
 func Records[T any](b *Batch) []T { return *b.records.(*[]T) }
+
+// Slice returns the selected rows from one count up to another, which share b's memory.
+func (b *Batch) Slice(from, to int) Batch {
+	part := *b
+	if b.records == nil {
+		part.Sel = b.Selected()[from:to]
+		return part
+	}
+	all := reflect.ValueOf(b.records).Elem()
+	records := reflect.New(all.Type())
+	records.Elem().Set(all.Slice(from, to))
+	part.records, part.Len = records.Interface(), to-from
+	if b.Kinds != nil {
+		part.Kinds = b.Kinds[from:to]
+	}
+	if b.Times != nil {
+		part.Times = b.Times[from:to]
+	}
+	return part
+}
 
 var sequence atomic.Pointer[[]int32]
 

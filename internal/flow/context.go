@@ -25,6 +25,8 @@ type Job struct {
 	FinalOnly bool
 	// Checkpointed is set if the job stores checkpoints that a later run may resume from.
 	Checkpointed bool
+	// Clock gives a streaming job its processing time.
+	Clock Clock
 	// Accumulators collects what user functions add up.
 	Accumulators Accumulators
 }
@@ -43,9 +45,14 @@ type Context struct {
 	Memory  *memory.Account
 	Metrics *Metrics
 
-	// Stream is nil in a batch job. State is also nil unless the plan calls the operator keyed.
+	// Stream is nil in a batch job.
 	Stream Stream
-	State  state.Store
+	// Mail is nil in a batch job. An Input that waits returns Dry when it rings.
+	Mail *Mailbox
+	// Waits times the task's waits. It may be nil.
+	Waits *Waits
+	// State is nil unless the plan calls the operator keyed.
+	State state.Store
 }
 
 // Mine returns the parts that fall to this subtask when a checkpoint's are dealt out, without the empty ones.

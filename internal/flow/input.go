@@ -40,3 +40,13 @@ type Input interface {
 // Side waits until an operator's second input is stored, and returns a cursor
 // over it. A further call starts again, and ends the cursor before.
 type Side func(ctx *Context) (Cursor, error)
+
+// Stopper is an Input of a streaming job that can drop the rest of its rows, and still pass barriers on.
+type Stopper interface {
+	Stop() error
+}
+
+// Relay is an Operator that sends watermarks, idleness and barriers to other tasks, after the rows before them.
+type Relay interface {
+	Signal(message Message) error
+}

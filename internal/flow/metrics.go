@@ -2,6 +2,7 @@ package flow
 
 import (
 	"sync/atomic"
+	"time"
 )
 
 // Metrics are one subtask's counts for one operator. Any goroutine may read them.
@@ -13,6 +14,8 @@ type Metrics struct {
 	PeakBytes       atomic.Int64
 	// Watermark is the operator's input's, or for a source its output's.
 	Watermark atomic.Int64
+	// AligningSince is when a gate got the first barrier of a checkpoint, in Unix nanoseconds.
+	AligningSince atomic.Int64
 
 	// Operators keep these.
 	SpilledBytes atomic.Int64
@@ -27,6 +30,9 @@ type Metrics struct {
 
 // NotePeak raises PeakBytes to bytes. Only the subtask's goroutine calls it.
 func (m *Metrics) NotePeak(bytes int64) { m.PeakBytes.Store(max(m.PeakBytes.Load(), bytes)) }
+
+// BeginAlignment sets AligningSince.
+func (m *Metrics) BeginAlignment() { m.AligningSince.Store(time.Now().UnixNano()) }
 
 // CountLate counts rows that were dropped as late, and notes the time of one of them.
 func (m *Metrics) CountLate(rows int, time int64) {

@@ -14,18 +14,17 @@ import (
 type Plan struct {
 	Steps []*Step  // each after those it depends on
 	Rules []string // the rules that changed something, in order
+	// Streaming is set for a job whose rows flow as they come, with watermarks and barriers among them.
+	Streaming bool
 }
 
 // Optimize plans the sinks for a default parallelism. It leaves the logical plan as it is.
 func Optimize(sinks []*plan.Node, parallelism int) (*Plan, error) {
-	g := newGraph(sinks)
-	var applied []string
-	for _, r := range rules {
-		if r.apply(g) && !slices.Contains(applied, r.name) {
-			applied = append(applied, r.name)
-		}
+	if slices.ContainsFunc(sinks, isStreamSink) {
+		return optimizeStream(sinks, parallelism)
 	}
-
+	g := newGraph(sinks)
+	applied := g.rewrite()
 	p := newPlanner(parallelism)
 	if err := p.planAll(g); err != nil {
 		return nil, err
@@ -35,11 +34,24 @@ func Optimize(sinks []*plan.Node, parallelism int) (*Plan, error) {
 			applied = append(applied, pass.name)
 		}
 	}
-	steps := p.steps()
+	return &Plan{Steps: numbered(p.steps()), Rules: applied}, nil
+}
+
+func numbered(steps []*Step) []*Step {
 	for i, step := range steps {
 		step.ID = i + 1
 	}
-	return &Plan{Steps: steps, Rules: applied}, nil
+	return steps
+}
+
+// rewrite applies the rules but for the named ones, and returns those that changed something.
+func (g *graph) rewrite(except ...string) (applied []string) {
+	for _, r := range rules {
+		if !slices.Contains(except, r.name) && r.apply(g) && !slices.Contains(applied, r.name) {
+			applied = append(applied, r.name)
+		}
+	}
+	return applied
 }
 
 // rules rewrite the logical plan, in this order.

@@ -112,6 +112,7 @@ func (p *planner) connect(step *Step, records *plan.Records, edges ...Edge) prop
 	}
 	if records != nil {
 		convert := p.after(edges[0], Convert{Records: records}, step.Parallelism)
+		convert.Unchained, step.Unchained = step.Unchained, false
 		convert.Records, convert.Site = records, step.Site
 		step.Inputs = []Edge{{From: convert}}
 	}

@@ -29,7 +29,7 @@ func (e Edge) properties() properties {
 		return e.From.properties
 	case spec.Concatenate:
 		return properties{sequenced: true}
-	case spec.Hash:
+	case spec.Hash, spec.KeyGroup:
 		return properties{together: e.Keys, hashed: true}
 	case spec.Range:
 		return properties{together: e.Keys}

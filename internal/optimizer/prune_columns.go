@@ -64,6 +64,10 @@ func inputNeeds(n *plan.Node, wanted []int) [][]int {
 		if op.Ship != spec.Chosen {
 			needs[0] = union(wanted, plan.KeyColumns(op.Keys))
 		}
+	case plan.Watermarks:
+		if op.Records == nil && op.NewMarker == nil {
+			needs[0] = union(wanted, slices.DeleteFunc([]int{op.Time, op.Mark}, func(c int) bool { return c == spec.FromTimes }))
+		}
 	case plan.Union:
 		for i := range needs {
 			needs[i] = wanted
@@ -134,6 +138,10 @@ func narrow(n *plan.Node, wanted []int, needs [][]int) []int {
 		return needs[0]
 	case plan.Partition:
 		op.Keys = movedKeys(op.Keys)
+		n.Op = op
+		return needs[0]
+	case plan.Watermarks:
+		op.Time, op.Mark = moved(op.Time), moved(op.Mark) // FromTimes is no column, and so stays
 		n.Op = op
 		return needs[0]
 	case plan.Union:

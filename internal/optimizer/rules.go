@@ -71,7 +71,7 @@ func mergeUnions(g *graph, n *plan.Node) *plan.Node {
 
 // absorbable reports whether a node may disappear into its consumer.
 func (g *graph) absorbable(n *plan.Node) bool {
-	return g.consumers[n] == 1 && n.Name == "" && n.Parallelism == 0
+	return g.consumers[n] == 1 && n.Name == "" && n.Parallelism == 0 && !n.Unchained
 }
 
 // mergeProjections makes two projections one, unless that would compute something twice.

@@ -25,6 +25,11 @@ type Step struct {
 	// Loop is set if the step runs once in each superstep of an iteration.
 	Loop *plan.Loop
 
+	// In a streaming job, StateID names the state of a step that has any, and Keyed is set if some is keyed.
+	StateID   string
+	Keyed     bool
+	Unchained bool
+
 	properties
 }
 
@@ -32,13 +37,15 @@ type Step struct {
 type Edge struct {
 	From        *Step
 	Ship        spec.Ship
-	Keys        []int            // for Hash
+	Keys        []int            // for Hash and KeyGroup
 	Partitioner spec.Partitioner // for Chosen
 	Sample      *Step            // for Range
 }
 
 // Chained reports whether the step runs in the task of its input.
-func (s *Step) Chained() bool { return len(s.Inputs) == 1 && s.Inputs[0].Ship == spec.Forward }
+func (s *Step) Chained() bool {
+	return len(s.Inputs) == 1 && s.Inputs[0].Ship == spec.Forward && !s.Unchained
+}
 
 // IsBroadcast reports whether each subtask that has the step as a side sees all its rows.
 func (s *Step) IsBroadcast() bool {

@@ -40,4 +40,6 @@ type Exchange struct {
 	Keys        []int       // for Hash and KeyGroup
 	Partitioner Partitioner // for Range and Chosen; made at the first batch
 	Capacity    Capacity
+	// Second marks the edge of a second input, and Untimed one whose watermarks do not count.
+	Second, Untimed bool
 }

@@ -235,7 +235,7 @@ func (o *operator) pass(b *vector.Batch) (err error) {
 
 func (o *operator) Flush(reason flow.FlushReason) error {
 	switch {
-	case o.phase == spec.Partial && reason == flow.Barrier:
+	case o.phase == spec.Partial && reason != flow.End && (reason == flow.Barrier || o.ctx.Stream != nil):
 		return o.evict()
 	case reason != flow.End:
 		return nil
