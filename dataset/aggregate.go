@@ -11,6 +11,7 @@ import (
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/spec"
+	"github.com/millrace/millrace/internal/typed"
 	"github.com/millrace/millrace/operators/aggregate"
 	"github.com/millrace/millrace/vector"
 )
@@ -28,25 +29,25 @@ func (g Grouped[T]) Max(fields ...string) DataSet[T] { return g.inPlace("max", f
 
 // inPlace aggregates some fields with a function, or none with "", and keeps the record's type.
 func (g Grouped[T]) inPlace(function string, fields []string) DataSet[T] {
-	return g.toRecords(func(a *aggregation, r *relation) (values []*scalar.Expr, err error) {
+	return g.toRecords(func(a *aggregation, r *typed.Relation) (values []*scalar.Expr, err error) {
 		if function != "" && len(fields) == 0 {
-			if fields = r.names; r.isStruct {
-				return nil, fmt.Errorf("name the fields to aggregate, among %s", r.fields())
+			if fields = r.Names; r.IsStruct {
+				return nil, fmt.Errorf("name the fields to aggregate, among %s", r.Fields())
 			}
 		}
-		values = make([]*scalar.Expr, len(r.view))
+		values = make([]*scalar.Expr, len(r.View))
 		for _, name := range fields {
-			i, err := r.fields().Find(name)
+			i, err := r.Fields().Find(name)
 			if err != nil {
 				return nil, err
 			}
-			results, err := a.add(spec.Call{Name: function}, r.view[i])
+			results, err := a.add(spec.Call{Name: function}, r.View[i])
 			if err != nil {
 				return nil, err
 			}
 			values[i] = results[0]
 		}
-		for i, field := range r.view {
+		for i, field := range r.View {
 			if values[i] = cmp.Or(values[i], a.key(field)); values[i] == nil {
 				results, err := a.add(spec.Call{Name: "any"}, field)
 				if err != nil {
@@ -66,32 +67,32 @@ func (g Grouped[T]) MinBy(field string) DataSet[T] { return g.extreme("min_by", 
 func (g Grouped[T]) MaxBy(field string) DataSet[T] { return g.extreme("max_by", field) }
 
 func (g Grouped[T]) extreme(function, field string) DataSet[T] {
-	return g.toRecords(func(a *aggregation, r *relation) ([]*scalar.Expr, error) {
-		by, err := r.field(field)
+	return g.toRecords(func(a *aggregation, r *typed.Relation) ([]*scalar.Expr, error) {
+		by, err := r.Field(field)
 		if err != nil {
 			return nil, err
 		}
-		return a.add(spec.Call{Name: function}, append([]*scalar.Expr{by}, r.view...)...)
+		return a.add(spec.Call{Name: function}, append([]*scalar.Expr{by}, r.View...)...)
 	})
 }
 
 // Reduce combines each group's records into one, two at a time and in any order.
 func (g Grouped[T]) Reduce(f func(a, b T) T) DataSet[T] {
-	return g.toRecords(func(a *aggregation, r *relation) ([]*scalar.Expr, error) {
-		t, err := mapping[T]()
-		if err = cmp.Or(err, requireFunctions(f != nil)); err != nil {
+	return g.toRecords(func(a *aggregation, r *typed.Relation) ([]*scalar.Expr, error) {
+		t, err := typed.Mapping[T]()
+		if err = cmp.Or(err, typed.RequireFunctions(f != nil)); err != nil {
 			return nil, err
 		}
-		return a.add(spec.Call{Name: "reduce", Custom: aggregate.Reduce(t, f)}, r.view...)
+		return a.add(spec.Call{Name: "reduce", Custom: aggregate.Reduce(t, f)}, r.View...)
 	})
 }
 
 // toRecords adds an aggregation that gives a T for each group, and so none for no records.
-func (g Grouped[T]) toRecords(fields func(*aggregation, *relation) ([]*scalar.Expr, error)) DataSet[T] {
-	return g.aggregated(func(a *aggregation, r *relation, at call) (*relation, error) {
+func (g Grouped[T]) toRecords(fields func(*aggregation, *typed.Relation) ([]*scalar.Expr, error)) DataSet[T] {
+	return g.aggregated(func(a *aggregation, r *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		values, err := fields(a, r)
-		for i := 0; i < len(values) && err == nil && !isRow[T](); i++ {
-			values[i], err = eval.Coerce(values[i], r.view[i].Type)
+		for i := 0; i < len(values) && err == nil && !typed.IsRow[T](); i++ {
+			values[i], err = eval.Coerce(values[i], r.View[i].Type)
 		}
 		if err != nil {
 			return nil, err
@@ -99,24 +100,24 @@ func (g Grouped[T]) toRecords(fields func(*aggregation, *relation) ([]*scalar.Ex
 		var nonEmpty []*scalar.Expr
 		if len(a.keys) == 0 {
 			count, _ := a.add(spec.Call{Name: "count"})
-			condition, _ := r.bind(expr.Expr(scalar.Wrap(count[0], "")).Gt(expr.Lit(0)))
+			condition, _ := r.Bind(expr.Expr(scalar.Wrap(count[0], "")).Gt(expr.Lit(0)))
 			nonEmpty = append(nonEmpty, condition)
 		}
 		node := a.node(r, at)
-		result := r.projected(plan.NewFilter(node, nonEmpty...), values, r.names, r.isStruct, at)
-		result.operation = node
+		result := r.Projected(plan.NewFilter(node, nonEmpty...), values, r.Names, r.IsStruct, at)
+		result.Operation = node
 		return result, nil
 	})
 }
 
-func (g Grouped[T]) aggregated(build func(*aggregation, *relation, call) (*relation, error)) DataSet[T] {
-	return derive[T](g.data, func(r *relation, at call) (*relation, error) {
+func (g Grouped[T]) aggregated(build func(*aggregation, *typed.Relation, typed.Call) (*typed.Relation, error)) DataSet[T] {
+	return derive[T](g.data, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		if g.order != nil {
 			return nil, errors.New("an aggregation takes records in any order; SortGroup is for GroupReduce and First")
 		}
 		a := &aggregation{keys: g.keyValues()}
 		for _, key := range g.keys {
-			a.results = append(a.results, vector.Field{Name: key.name, Type: key.value.Type, Nullable: key.value.Nullable})
+			a.results = append(a.results, vector.Field{Name: key.Name, Type: key.Value.Type, Nullable: key.Value.Nullable})
 		}
 		return build(a, r, at)
 	})
@@ -128,7 +129,7 @@ func (g Grouped[T]) aggregated(build func(*aggregation, *relation, call) (*relat
 // names. A [Row] has the keys and then the outputs. With no keys there is one
 // result, even for no records.
 func Aggregate[U, T any](g Grouped[T], outputs ...expr.Expr) DataSet[U] {
-	return DataSet[U](g.aggregated(func(a *aggregation, r *relation, at call) (*relation, error) {
+	return DataSet[U](g.aggregated(func(a *aggregation, r *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		keyNamed := func(name string) (*scalar.Expr, error) {
 			if len(a.keys) == 0 {
 				return nil, errors.New("no output has its name")
@@ -139,22 +140,22 @@ func Aggregate[U, T any](g Grouped[T], outputs ...expr.Expr) DataSet[U] {
 			}
 			return scalar.ColumnOf(a.results, i), nil
 		}
-		named, err := bindOutputs(outputs, func(tree *scalar.Expr) (*scalar.Expr, error) { return a.bind(r, tree, keyNamed) })
+		named, err := typed.BindOutputs(outputs, func(tree *scalar.Expr) (*scalar.Expr, error) { return a.bind(r, tree, keyNamed) })
 		if err != nil {
 			return nil, err
 		}
-		for i := len(g.keys) - 1; i >= 0 && isRow[U](); i-- {
-			if key := scalar.ColumnOf(a.results, i); !slices.ContainsFunc(named, func(o output) bool { return o.value.Same(key) }) {
-				named = slices.Insert(named, 0, output{key.Name, key})
+		for i := len(g.keys) - 1; i >= 0 && typed.IsRow[U](); i-- {
+			if key := scalar.ColumnOf(a.results, i); !slices.ContainsFunc(named, func(o typed.Output) bool { return o.Value.Same(key) }) {
+				named = slices.Insert(named, 0, typed.Output{key.Name, key})
 			}
 		}
-		values, names, err := fill[U](named, keyNamed)
+		values, names, err := typed.Fill[U](named, keyNamed)
 		if err != nil {
 			return nil, err
 		}
 		node := a.node(r, at)
-		result := r.projected(node, values, names, isStruct[U](), at)
-		result.operation = node
+		result := r.Projected(node, values, names, typed.IsStruct[U](), at)
+		result.Operation = node
 		return result, nil
 	}))
 }
@@ -164,17 +165,17 @@ func Aggregate[U, T any](g Grouped[T], outputs ...expr.Expr) DataSet[U] {
 // part, and merge joins their states. add and merge may change and return their
 // first argument. T is the record's type, or a struct with some of its fields.
 func Fold[T, A, R any](create func() A, add func(A, T) A, merge func(A, A) A, result func(A) R) expr.Expr {
-	in, inErr := mapping[T]()
-	state, stateErr := mapping[A]()
-	out, outErr := mapping[R]()
-	if err := cmp.Or(inErr, stateErr, outErr, requireFunctions(create != nil && add != nil && merge != nil && result != nil)); err != nil {
-		return invalid(err)
+	in, inErr := typed.Mapping[T]()
+	state, stateErr := typed.Mapping[A]()
+	out, outErr := typed.Mapping[R]()
+	if err := cmp.Or(inErr, stateErr, outErr, typed.RequireFunctions(create != nil && add != nil && merge != nil && result != nil)); err != nil {
+		return typed.Invalid(err)
 	}
 	f := &scalar.Func{Params: in.Schema(), Aggregate: aggregate.User(in, state, out, create, add, merge, result)}
 	if out.IsStruct() {
 		f.Result.Type = vector.StructOf(out.Schema()...)
 	}
-	return overRecord(scalar.Aggregate, "fold", f)
+	return typed.OverRecord(scalar.Aggregate, "fold", f)
 }
 
 // aggregation collects the keys and calls of an Aggregate node.
@@ -200,7 +201,7 @@ func (a *aggregation) add(call spec.Call, args ...*scalar.Expr) ([]*scalar.Expr,
 	for i, arg := range a.args {
 		names[i] = arg.String()
 	}
-	fields, err := aggregate.ResultFields(fieldsOf(a.args, names), call, len(a.keys) > 0)
+	fields, err := aggregate.ResultFields(typed.FieldsOf(a.args, names), call, len(a.keys) > 0)
 	if err != nil {
 		return nil, err
 	}
@@ -209,9 +210,9 @@ func (a *aggregation) add(call spec.Call, args ...*scalar.Expr) ([]*scalar.Expr,
 }
 
 // bind binds an output over the results, adding a call for each aggregate in it.
-func (a *aggregation) bind(r *relation, tree *scalar.Expr, keyNamed lookup) (_ *scalar.Expr, err error) {
+func (a *aggregation) bind(r *typed.Relation, tree *scalar.Expr, keyNamed typed.Lookup) (_ *scalar.Expr, err error) {
 	if tree == nil || tree.Has(scalar.Explode) {
-		return r.bindTree(tree)
+		return r.BindTree(tree)
 	}
 	lifted := tree.Rewrite(func(n *scalar.Expr) (result *scalar.Expr) {
 		switch {
@@ -219,7 +220,7 @@ func (a *aggregation) bind(r *relation, tree *scalar.Expr, keyNamed lookup) (_ *
 		case n.Op == scalar.Aggregate:
 			result, err = a.lift(r, n)
 		case !n.Has(scalar.Aggregate):
-			if bound, err := r.bindTree(n); err == nil {
+			if bound, err := r.BindTree(n); err == nil {
 				result = a.key(bound)
 			}
 		}
@@ -228,21 +229,21 @@ func (a *aggregation) bind(r *relation, tree *scalar.Expr, keyNamed lookup) (_ *
 	if err != nil {
 		return nil, err
 	}
-	return bindWith(func(name string) (*scalar.Expr, error) {
+	return typed.BindWith(func(name string) (*scalar.Expr, error) {
 		if key, err := keyNamed(name); err == nil {
 			return key, nil
 		}
-		if _, err := r.field(name); err != nil {
+		if _, err := r.Field(name); err != nil {
 			return nil, err
 		}
 		return nil, fmt.Errorf("field %q is not a key; group by it, or put it inside an aggregate such as expr.Max", name)
 	}, lifted)
 }
 
-func (a *aggregation) lift(r *relation, n *scalar.Expr) (_ *scalar.Expr, err error) {
+func (a *aggregation) lift(r *typed.Relation, n *scalar.Expr) (_ *scalar.Expr, err error) {
 	call, args := spec.Call{Name: n.Name}, make([]*scalar.Expr, len(n.Args))
 	for i := 0; i < len(args) && err == nil; i++ {
-		if args[i], err = r.bindTree(n.Args[i]); err == nil && n.Func != nil {
+		if args[i], err = r.BindTree(n.Args[i]); err == nil && n.Func != nil {
 			args[i], err = eval.Coerce(args[i], n.Func.Params[i].Type)
 		}
 	}
@@ -257,13 +258,13 @@ func (a *aggregation) lift(r *relation, n *scalar.Expr) (_ *scalar.Expr, err err
 	case err != nil:
 		return nil, err
 	case n.Func != nil && n.Func.Result.Type.Kind == vector.Struct:
-		return pack(results, call.Custom.Result.Names(), nil), nil
+		return typed.Pack(results, call.Custom.Result.Names(), nil), nil
 	}
 	return results[0], nil
 }
 
-func (a *aggregation) node(r *relation, at call) *plan.Node {
-	input, columns := r.extended(slices.Concat(a.keys, a.args), at)
+func (a *aggregation) node(r *typed.Relation, at typed.Call) *plan.Node {
+	input, columns := r.Extended(slices.Concat(a.keys, a.args), at)
 	s := spec.Aggregate{Input: input.Schema, Keys: columns[:len(a.keys):len(a.keys)], Calls: slices.Clone(a.calls)}
 	for i, call := range s.Calls {
 		s.Calls[i].Args = make([]int, len(call.Args))
@@ -271,5 +272,5 @@ func (a *aggregation) node(r *relation, at call) *plan.Node {
 			s.Calls[i].Args[j] = columns[len(a.keys)+arg]
 		}
 	}
-	return at.node(plan.Aggregate{Aggregate: s}, a.results, input)
+	return at.Node(plan.Aggregate{Aggregate: s}, a.results, input)
 }

@@ -1,16 +1,15 @@
 package dataset
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/millrace/millrace/expr"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/spec"
-	"github.com/millrace/millrace/memory"
-	"github.com/millrace/millrace/vector"
+	"github.com/millrace/millrace/internal/typed"
 )
 
 // Sort puts all records in order; those with equal keys come in any. The order
@@ -30,105 +29,77 @@ func (d DataSet[T]) PartitionByRange(orders ...expr.Order) DataSet[T] {
 }
 
 func (d DataSet[T]) ordered(orders []expr.Order, op func([]spec.SortKey) plan.Op) DataSet[T] {
-	return derive[T](d, func(r *relation, at call) (*relation, error) {
-		keys, order, err := r.bindOrders(orders)
+	return derive[T](d, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+		keys, order, err := bindOrders(r, orders)
 		if err != nil {
 			return nil, err
 		}
-		input, columns := r.extended(keys, at)
-		return r.through(at.node(op(placed(order, columns)), input.Schema, input)), nil
+		input, columns := r.Extended(keys, at)
+		return r.Through(at.Node(op(placed(order, columns)), input.Schema, input)), nil
 	})
 }
 
 // First keeps the first n records of a sorted data set, which is a top-N, or
 // else any n. Reading stops as soon as it has them.
 func (d DataSet[T]) First(n int) DataSet[T] {
-	return derive[T](d, func(r *relation, at call) (*relation, error) {
-		return r.through(at.node(plan.First{N: int64(n)}, r.node.Schema, r.node)), checkCount(n)
+	return derive[T](d, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+		return r.Through(at.Node(plan.First{N: int64(n)}, r.Node.Schema, r.Node)), checkCount(n)
 	})
 }
 
 // PartitionByHash sends records with equal keys to one subtask.
 func (d DataSet[T]) PartitionByHash(keys ...expr.Expr) DataSet[T] {
-	return derive[T](d, func(r *relation, at call) (*relation, error) {
+	return derive[T](d, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		if len(keys) == 0 {
 			return nil, errors.New("it needs a key, such as expr.Col of a field")
 		}
-		bound, err := r.bindAll(keys)
+		bound, err := r.BindAll(keys)
 		if err != nil {
 			return nil, err
 		}
-		input, columns := r.extended(bound, at)
-		return r.through(at.node(plan.Partition{Ship: spec.Hash, Keys: plan.Ascending(columns)}, input.Schema, input)), nil
+		input, columns := r.Extended(bound, at)
+		return r.Through(at.Node(plan.Partition{Ship: spec.Hash, Keys: plan.Ascending(columns)}, input.Schema, input)), nil
 	})
 }
 
 // PartitionCustom sends each record to the subtask that choose returns, from 0 to partitions-1.
 func (d DataSet[T]) PartitionCustom(choose func(record T, partitions int) int) DataSet[T] {
-	return derive[T](d, func(r *relation, at call) (*relation, error) {
-		t, err := typeIn[T](r)
-		if err = cmp.Or(err, requireFunctions(choose != nil)); err != nil {
-			return nil, err
-		}
-		partitioner := func(_ *memory.Account, partitions int) func(*vector.Batch, []int32) error {
-			decode := t.NewDecoder()
-			var records []T
-			return func(batch *vector.Batch, targets []int32) (err error) {
-				records, err = decode(records[:0], batch)
-				for i, record := range records {
-					target := choose(record, partitions)
-					if target < 0 || target >= partitions {
-						return fmt.Errorf("the function chose partition %d; there are %d, numbered from 0", target, partitions)
-					}
-					targets[i] = int32(target)
-				}
-				return err
-			}
-		}
-		input := r.rows()
-		return r.of(at.node(plan.Partition{Ship: spec.Chosen, Partitioner: partitioner}, input.Schema, input), r.isStruct), nil
-	})
+	return DataSet[T]{typed.PartitionCustom(d.relation(), choose)}
 }
 
 // Rebalance spreads the records evenly over the subtasks.
-func (d DataSet[T]) Rebalance() DataSet[T] {
-	return derive[T](d, func(r *relation, at call) (*relation, error) {
-		return r.through(at.node(plan.Partition{Ship: spec.Rebalance}, r.node.Schema, r.node)), nil
-	})
-}
+func (d DataSet[T]) Rebalance() DataSet[T] { return DataSet[T]{d.relation().Partition(spec.Rebalance)} }
 
 // Union gives the records of d and of the others, duplicates included.
 func (d DataSet[T]) Union(others ...DataSet[T]) DataSet[T] {
-	sets := make([]Set, len(others))
+	relations := make([]*typed.Relation, len(others))
 	for i, other := range others {
-		sets[i] = other
+		relations[i] = other.relation()
 	}
-	return derive[T](d, func(r *relation, at call) (*relation, error) {
-		inputs := append([]*plan.Node{r.rows()}, nodesOf(sets)...)
-		schema := r.fields()
-		for _, input := range inputs {
-			if err := sameFields(schema, input.Schema); err != nil {
-				return nil, err
-			}
-			schema = eitherNullable(schema, input.Schema)
+	return DataSet[T]{d.relation().Union(relations)}
+}
+
+// bindOrders returns the keys, and the order with each key's index for its column.
+func bindOrders(r *typed.Relation, orders []expr.Order) (keys []*scalar.Expr, order []spec.SortKey, err error) {
+	if len(orders) == 0 {
+		return nil, nil, fmt.Errorf("an order needs a key, such as expr.Asc(%q)", append(slices.Clone(r.Names), "name")[0])
+	}
+	for i, o := range orders {
+		tree, descending, nullsFirst := scalar.OrderHandle(o).Unwrap()
+		key, err := r.BindTree(tree)
+		if err != nil {
+			return nil, nil, err
 		}
-		return r.of(at.node(plan.Union{}, schema, inputs...), r.isStruct), nil
-	}, sets...)
+		keys, order = append(keys, key), append(order, spec.SortKey{Column: i, Descending: descending, NullsFirst: nullsFirst})
+	}
+	return keys, order, nil
 }
 
-// sameFields checks what the compiler cannot check for a Row.
-func sameFields(a, b vector.Schema) error {
-	if !vector.StructOf(a...).Equal(vector.StructOf(b...)) {
-		return fmt.Errorf("the fields (%s) differ from (%s); make them alike with Project", a, b)
+// placed returns an order from bindOrders with the keys at these columns.
+func placed(order []spec.SortKey, columns []int) []spec.SortKey {
+	order = slices.Clone(order)
+	for i := range order {
+		order[i].Column = columns[i]
 	}
-	return nil
-}
-
-func eitherNullable(a, b vector.Schema) vector.Schema {
-	a = slices.Clone(a)
-	for i := range a {
-		a[i].Nullable = a[i].Nullable || b[i].Nullable
-		a[i].Type.Fields = eitherNullable(a[i].Type.Fields, b[i].Type.Fields)
-	}
-	return a
+	return order
 }

@@ -1,25 +1,12 @@
 package dataset
 
-import "github.com/millrace/millrace/internal/plan"
+import (
+	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/typed"
+)
 
 // PlanOf is for package table. It returns an internal type, and is not for outside use.
-func PlanOf(d Set) plan.Handle {
-	r := d.relation()
-	if r.err != nil {
-		return plan.Wrap(r.program, nil, r.err)
-	}
-	return plan.Wrap(r.program, r.rows(), nil)
-}
+func PlanOf(d Set) plan.Handle { return d.relation().Handle() }
 
 // FromPlan is for package table. It takes an internal type, and is not for outside use.
-func FromPlan(h plan.Handle) DataSet[Row] {
-	program, node, err := plan.Unwrap(h)
-	r := &relation{program: program, err: err}
-	switch {
-	case err != nil:
-		return DataSet[Row]{r}
-	case node == nil:
-		return DataSet[Row]{}
-	}
-	return DataSet[Row]{r.of(node, true)}
-}
+func FromPlan(h plan.Handle) DataSet[Row] { return DataSet[Row]{typed.FromHandle(h)} }

@@ -21,23 +21,23 @@ package dataset
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/millrace/millrace/engine"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/typed"
 )
 
 // DataSet is a bounded collection of T, in no order unless sorted. Its fields
 // are those of a struct T, or one named "value". Any number of operations may
 // use one data set; a job computes it once.
-type DataSet[T any] struct{ r *relation }
+type DataSet[T any] struct{ r *typed.Relation }
 
 // Err returns the first mistake in building the data set, if there is one.
-func (d DataSet[T]) Err() error { return d.relation().err }
+func (d DataSet[T]) Err() error { return d.relation().Err }
 
-func (d DataSet[T]) relation() *relation {
+func (d DataSet[T]) relation() *typed.Relation {
 	if d.r == nil {
-		return &relation{err: here().wrap(errZeroDataSet)}
+		return &typed.Relation{Err: typed.Here().Wrap(errZeroDataSet)}
 	}
 	return d.r
 }
@@ -45,7 +45,7 @@ func (d DataSet[T]) relation() *relation {
 // Name names the operation that made d, in plans, counts and errors.
 func (d DataSet[T]) Name(name string) DataSet[T] {
 	if d.Err() == nil {
-		d.r.operation.Name = name
+		d.r.Operation.Name = name
 	}
 	return d
 }
@@ -53,13 +53,7 @@ func (d DataSet[T]) Name(name string) DataSet[T] {
 // SetParallelism sets the number of subtasks of the operation that made d. One
 // that needs all rows in one place, such as First, still has only one.
 func (d DataSet[T]) SetParallelism(n int) DataSet[T] {
-	return derive[T](d, func(r *relation, _ call) (*relation, error) {
-		if n < 1 || n > plan.MaxParallelism {
-			return nil, fmt.Errorf("the parallelism is %d; it must be from 1 to %d", n, plan.MaxParallelism)
-		}
-		r.operation.Parallelism = n
-		return r, nil
-	})
+	return DataSet[T]{d.relation().WithParallelism(n)}
 }
 
 // Explain returns the plans of the job that Collect would run.
@@ -68,33 +62,27 @@ func (d DataSet[T]) Explain(format engine.Format) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return d.r.program.Runner().Explain([]*plan.Node{sink}, uint8(format))
+	return d.r.Program.Runner().Explain([]*plan.Node{sink}, uint8(format))
 }
 
 // Set is a DataSet of any type.
-type Set interface{ relation() *relation }
+type Set interface{ relation() *typed.Relation }
 
 // derive applies one operation, unless its input or one of the others already has a mistake.
-func derive[T any](input Set, build func(r *relation, at call) (*relation, error), others ...Set) DataSet[T] {
-	r, at := input.relation(), here()
-	failed := func(err error) DataSet[T] { return DataSet[T]{&relation{program: r.program, err: err}} }
-	if r.err != nil {
-		return failed(r.err)
-	}
-	for _, other := range others {
-		if other == nil {
-			return failed(at.wrap(errors.New("a data set is nil")))
-		}
-		switch o := other.relation(); {
-		case o.err != nil:
-			return failed(o.err)
-		case o.program != r.program:
-			return failed(at.wrap(errTwoEnvs))
-		}
-	}
-	derived, err := build(r, at)
-	if err != nil {
-		return failed(at.wrap(err))
-	}
-	return DataSet[T]{derived}
+func derive[T any](input Set, build func(r *typed.Relation, at typed.Call) (*typed.Relation, error), others ...Set) DataSet[T] {
+	return DataSet[T]{input.relation().Derive(build, relationsOf(others)...)}
 }
+
+func relationsOf(sets []Set) []*typed.Relation {
+	relations := make([]*typed.Relation, len(sets))
+	for i, set := range sets {
+		if set == nil {
+			relations[i] = &typed.Relation{Err: typed.Here().Wrap(errors.New("a data set is nil"))}
+		} else {
+			relations[i] = set.relation()
+		}
+	}
+	return relations
+}
+
+var errZeroDataSet = errors.New("the zero DataSet is not a data set; start from a source such as FromSlice")

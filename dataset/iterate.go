@@ -6,13 +6,14 @@ import (
 	"fmt"
 
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/typed"
 )
 
 // Iterate applies step to a data set, and then to its own result, supersteps
 // times in all. step is called once, to build the plan. What it takes from
 // outside is computed once and cached, hash tables included.
 func Iterate[T any](initial DataSet[T], supersteps int, step func(current DataSet[T]) DataSet[T]) DataSet[T] {
-	return iterate[T](&plan.Loop{MaxSupersteps: supersteps}, step != nil, []Set{initial}, func(state []*relation) []Set {
+	return iterate[T](&plan.Loop{MaxSupersteps: supersteps}, step != nil, []Set{initial}, func(state []*typed.Relation) []Set {
 		return []Set{step(DataSet[T]{state[0]})}
 	})
 }
@@ -21,7 +22,7 @@ func Iterate[T any](initial DataSet[T], supersteps int, step func(current DataSe
 // superstep in which unsettled is empty, or else after maxSupersteps. The job's
 // result says which.
 func IterateUntil[T, C any](initial DataSet[T], maxSupersteps int, step func(current DataSet[T]) (next DataSet[T], unsettled DataSet[C])) DataSet[T] {
-	return iterate[T](&plan.Loop{MaxSupersteps: maxSupersteps}, step != nil, []Set{initial}, func(state []*relation) []Set {
+	return iterate[T](&plan.Loop{MaxSupersteps: maxSupersteps}, step != nil, []Set{initial}, func(state []*typed.Relation) []Set {
 		next, unsettled := step(DataSet[T]{state[0]})
 		return []Set{next, Project[struct{}](unsettled)}
 	})
@@ -36,12 +37,12 @@ func IterateDelta[S, W any](solution DataSet[S], workset DataSet[W], keys []stri
 	step func(solution DataSet[S], workset DataSet[W]) (delta DataSet[S], next DataSet[W]),
 ) DataSet[S] {
 	loop := &plan.Loop{MaxSupersteps: maxSupersteps, Delta: true}
-	solution = derive[S](solution, func(r *relation, _ call) (*relation, error) {
+	solution = derive[S](solution, func(r *typed.Relation, _ typed.Call) (*typed.Relation, error) {
 		if len(keys) == 0 {
 			return nil, errors.New("the solution set needs a key")
 		}
 		for _, key := range keys {
-			column, err := r.fields().Find(key)
+			column, err := r.Fields().Find(key)
 			if err != nil {
 				return nil, err
 			}
@@ -49,34 +50,34 @@ func IterateDelta[S, W any](solution DataSet[S], workset DataSet[W], keys []stri
 		}
 		return r, nil
 	})
-	return iterate[S](loop, step != nil, []Set{solution, workset}, func(state []*relation) []Set {
+	return iterate[S](loop, step != nil, []Set{solution, workset}, func(state []*typed.Relation) []Set {
 		delta, next := step(DataSet[S]{state[0]}, DataSet[W]{state[1]})
 		return []Set{delta, next}
 	})
 }
 
 // iterate takes the first contents of a loop's slots, and a body that gives their next contents.
-func iterate[T any](loop *plan.Loop, present bool, initial []Set, body func(state []*relation) []Set) DataSet[T] {
-	var state []*relation
+func iterate[T any](loop *plan.Loop, present bool, initial []Set, body func(state []*typed.Relation) []Set) DataSet[T] {
+	var state []*typed.Relation
 	var next []Set
-	started := derive[T](initial[0], func(r *relation, at call) (*relation, error) {
+	started := derive[T](initial[0], func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		if loop.MaxSupersteps < 1 {
 			return nil, fmt.Errorf("the number of supersteps is %d; it must be at least 1", loop.MaxSupersteps)
 		}
 		for slot, set := range initial {
 			s := set.relation()
-			state = append(state, r.of(at.node(plan.State{Loop: loop, Slot: slot}, allNullable(s.fields())), s.isStruct))
+			state = append(state, r.Of(at.Node(plan.State{Loop: loop, Slot: slot}, typed.AllNullable(s.Fields())), s.IsStruct))
 		}
-		return r, requireFunctions(present)
+		return r, typed.RequireFunctions(present)
 	}, initial...)
 	if started.Err() == nil {
 		next = body(state)
 	}
-	return derive[T](started, func(r *relation, at call) (_ *relation, err error) {
+	return derive[T](started, func(r *typed.Relation, at typed.Call) (_ *typed.Relation, err error) {
 		for slot, s := range state {
-			err = cmp.Or(err, sameFields(s.fields(), next[slot].relation().fields()))
+			err = cmp.Or(err, typed.SameFields(s.Fields(), next[slot].relation().Fields()))
 		}
 		op := plan.Iterate{Loop: loop, Initial: len(initial)}
-		return r.of(at.node(op, state[0].node.Schema, append(nodesOf(initial), nodesOf(next)...)...), r.isStruct), err
+		return r.Of(at.Node(op, state[0].Node.Schema, append(nodesOf(initial), nodesOf(next)...)...), r.IsStruct), err
 	}, next...)
 }

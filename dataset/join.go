@@ -11,6 +11,7 @@ import (
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/spec"
+	"github.com/millrace/millrace/internal/typed"
 )
 
 // Pair is a record of a join. Expressions name its fields by paths such as
@@ -29,13 +30,13 @@ type Match struct {
 }
 
 // On matches records whose named fields are equal. In a join, NULL equals nothing.
-func On(fields ...string) Match { return OnExpr(columnsNamed(fields)...) }
+func On(fields ...string) Match { return OnExpr(typed.ColumnsNamed(fields)...) }
 
 // OnExpr is On with keys that are expressions, which [Func] makes of Go functions.
 func OnExpr(keys ...expr.Expr) Match { return Match{left: keys, right: keys} }
 
 // EqualTo names the right side's keys, where they differ from the left's.
-func (m Match) EqualTo(fields ...string) Match { return m.EqualToExpr(columnsNamed(fields)...) }
+func (m Match) EqualTo(fields ...string) Match { return m.EqualToExpr(typed.ColumnsNamed(fields)...) }
 
 // EqualToExpr is EqualTo with keys that are expressions.
 func (m Match) EqualToExpr(keys ...expr.Expr) Match {
@@ -76,14 +77,14 @@ func (m Match) Hint(hint JoinHint) Match {
 }
 
 // bindKeys returns both sides' keys, converted to common types.
-func (m Match) bindKeys(l, r *relation) (left, right []*scalar.Expr, err error) {
+func (m Match) bindKeys(l, r *typed.Relation) (left, right []*scalar.Expr, err error) {
 	if len(m.left) != len(m.right) {
 		return nil, nil, fmt.Errorf("the left side has %d keys and the right %d; they must pair up", len(m.left), len(m.right))
 	}
-	if left, err = l.bindAll(m.left); err != nil {
+	if left, err = l.BindAll(m.left); err != nil {
 		return nil, nil, fmt.Errorf("left side: %w", err)
 	}
-	if right, err = r.bindAll(m.right); err != nil {
+	if right, err = r.BindAll(m.right); err != nil {
 		return nil, nil, fmt.Errorf("right side: %w", err)
 	}
 	for i := range left {
@@ -137,7 +138,7 @@ func Cross[L, R any](left DataSet[L], right DataSet[R]) DataSet[Pair[L, R]] {
 }
 
 func join[U any](kind spec.JoinKind, left, right Set, on Match) DataSet[U] {
-	return derive[U](left, func(l *relation, at call) (*relation, error) {
+	return derive[U](left, func(l *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		r := right.relation()
 		leftKeys, rightKeys, err := on.bindKeys(l, r)
 		if err = cmp.Or(err, on.checkForJoin()); err != nil {
@@ -146,20 +147,20 @@ func join[U any](kind spec.JoinKind, left, right Set, on Match) DataSet[U] {
 		padsLeft, padsRight := kind == spec.RightOuter || kind == spec.FullOuter, kind == spec.LeftOuter || kind == spec.FullOuter
 		first := newJoinSide(l, leftKeys, padsLeft, padsRight, at)
 		second := newJoinSide(r, rightKeys, padsRight, padsLeft, at)
-		s := spec.Join{Kind: kind, Left: first.node.Schema, Right: second.node.Schema, LeftKeys: first.keys, RightKeys: second.keys}
+		s := spec.Join{Kind: kind, Left: first.Node.Schema, Right: second.Node.Schema, LeftKeys: first.keys, RightKeys: second.keys}
 
 		schema := slices.Concat(s.Left, s.Right)
 		for i := range schema {
 			schema[i].Nullable = schema[i].Nullable || i < len(s.Left) && padsLeft || i >= len(s.Left) && padsRight
 		}
-		columns := columnsOf(schema)
-		pair := &relation{
-			program: l.program, names: []string{"Left", "Right"}, isStruct: true,
-			view: []*scalar.Expr{first.record(columns), second.record(columns[len(s.Left):])},
+		columns := typed.ColumnsOf(schema)
+		pair := &typed.Relation{
+			Program: l.Program, Names: []string{"Left", "Right"}, IsStruct: true,
+			View: []*scalar.Expr{first.record(columns), second.record(columns[len(s.Left):])},
 		}
 		var conditions []*scalar.Expr
 		for _, condition := range on.conditions {
-			bound, err := pair.bindCondition(condition)
+			bound, err := pair.BindCondition(condition)
 			if err != nil {
 				return nil, err
 			}
@@ -169,7 +170,7 @@ func join[U any](kind spec.JoinKind, left, right Set, on Match) DataSet[U] {
 			pair, schema = l, s.Left
 		}
 		s.Condition, s.Output = scalar.Conjoin(conditions), plan.Span(0, len(schema))
-		return pair.through(at.node(plan.Join{Join: s, Hint: plan.JoinHint(on.hint)}, schema, first.node, second.node)), nil
+		return pair.Through(at.Node(plan.Join{Join: s, Hint: plan.JoinHint(on.hint)}, schema, first.Node, second.Node)), nil
 	}, right)
 }
 
@@ -187,24 +188,24 @@ func (m Match) checkForJoin() error {
 
 // joinSide is an input of a join.
 type joinSide struct {
-	*relation
+	*typed.Relation
 	keys     []int
 	presence int // a column that is NULL just where the side is padded, or -1
 }
 
-func newJoinSide(r *relation, keys []*scalar.Expr, padded, keepsUnmatched bool, at call) joinSide {
+func newJoinSide(r *typed.Relation, keys []*scalar.Expr, padded, keepsUnmatched bool, at typed.Call) joinSide {
 	extra := keys
-	if padded && r.isStruct {
-		marker, _ := r.bind(expr.Lit(true))
+	if padded && r.IsStruct {
+		marker, _ := r.Bind(expr.Lit(true))
 		if len(keys) > 0 && !keepsUnmatched {
 			marker = keys[0]
-		} else if columns := columnsOf(r.node.Schema); slices.ContainsFunc(columns, notNullable) {
+		} else if columns := typed.ColumnsOf(r.Node.Schema); slices.ContainsFunc(columns, notNullable) {
 			marker = columns[slices.IndexFunc(columns, notNullable)]
 		}
 		extra = append(slices.Clip(keys), marker)
 	}
-	node, columns := r.extended(extra, at)
-	return joinSide{r.through(node), columns[:len(keys):len(keys)], append(columns, -1)[len(keys)]}
+	node, columns := r.Extended(extra, at)
+	return joinSide{r.Through(node), columns[:len(keys):len(keys)], append(columns, -1)[len(keys)]}
 }
 
 func notNullable(e *scalar.Expr) bool { return !e.Nullable }
@@ -218,17 +219,17 @@ func (s joinSide) record(columns []*scalar.Expr) *scalar.Expr {
 	var moved func(fields []*scalar.Expr) []*scalar.Expr
 	moved = func(fields []*scalar.Expr) (result []*scalar.Expr) {
 		for _, e := range fields {
-			if !isPack(e) {
+			if !typed.IsPack(e) {
 				result = append(result, columns[e.Index])
 				continue
 			}
 			args, width := moved(e.Args), len(e.Type.Fields)
-			result = append(result, pack(args[:width], e.Type.Fields.Names(), append(args, presence)[width]))
+			result = append(result, typed.Pack(args[:width], e.Type.Fields.Names(), append(args, presence)[width]))
 		}
 		return result
 	}
-	if !s.isStruct {
-		return moved(s.view)[0]
+	if !s.IsStruct {
+		return moved(s.View)[0]
 	}
-	return pack(moved(s.view), s.names, presence)
+	return typed.Pack(moved(s.View), s.Names, presence)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/millrace/millrace/expr"
 	"github.com/millrace/millrace/internal/inmemory"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/typed"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -31,18 +32,18 @@ func (d DataSet[T]) CollectInto(records *[]T) { d.declare(d.collectInto(records)
 
 func (d DataSet[T]) collectInto(records *[]T) (*plan.Node, error) {
 	if records == nil {
-		return nil, here().wrap(errors.New("the pointer to the slice is nil"))
+		return nil, typed.Here().Wrap(errors.New("the pointer to the slice is nil"))
 	}
 	return d.recordSink(inmemory.Collect(copyRecords[T], records))
 }
 
 func (d DataSet[T]) recordSink(sink connector.Sink) (*plan.Node, error) {
-	return d.sink(func(r *relation) (plan.Sink, error) {
-		t, err := typeIn[T](r)
+	return d.sink(func(r *typed.Relation) (plan.Sink, error) {
+		t, err := typed.TypeIn[T](r)
 		if err != nil {
 			return plan.Sink{}, err
 		}
-		return plan.Sink{Sink: sink, Records: t.records()}, nil
+		return plan.Sink{Sink: sink, Records: t.Records()}, nil
 	})
 }
 
@@ -51,7 +52,7 @@ func copyRecords[T any](*connector.Task, vector.Schema) func(*vector.Batch) ([]T
 }
 
 func (d DataSet[T]) run(ctx context.Context, sink *plan.Node) error {
-	return d.r.program.Runner().Run(ctx, []*plan.Node{sink})
+	return d.r.Program.Runner().Run(ctx, []*plan.Node{sink})
 }
 
 // Count runs a job that counts the records of d.
@@ -106,12 +107,12 @@ func (d DataSet[T]) Reader(ctx context.Context) (array.RecordReader, error) {
 		return nil, err
 	}
 	stream.Start(ctx, func(ctx context.Context) error { return d.run(ctx, sink) })
-	return inmemory.NewRecordReader(stream, d.r.fields()), nil
+	return inmemory.NewRecordReader(stream, d.r.Fields()), nil
 }
 
 func (d DataSet[T]) columnSink(sink connector.Sink) (*plan.Node, error) {
-	return d.sink(func(*relation) (plan.Sink, error) { return plan.Sink{Sink: sink}, nil })
+	return d.sink(func(*typed.Relation) (plan.Sink, error) { return plan.Sink{Sink: sink}, nil })
 }
 
 // Schema returns the fields of d, or nil if it has a mistake.
-func (d DataSet[T]) Schema() vector.Schema { return d.relation().fields() }
+func (d DataSet[T]) Schema() vector.Schema { return d.relation().Fields() }

@@ -9,11 +9,12 @@ import (
 	"github.com/millrace/millrace/internal/files"
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/textio"
+	"github.com/millrace/millrace/internal/typed"
 )
 
 // Write adds a sink, such as one of package filesystem, to the environment's next Execute.
 func (d DataSet[T]) Write(sink connector.Sink) {
-	d.declare(d.sink(func(*relation) (plan.Sink, error) {
+	d.declare(d.sink(func(*typed.Relation) (plan.Sink, error) {
 		if sink == nil {
 			return plan.Sink{}, errors.New("the sink is nil")
 		}
@@ -54,7 +55,7 @@ func applyWriteOptions(options []WriteOption) (o writeOptions) {
 // WriteAsText adds a sink that writes a line for each record to a file, which
 // appears whole when the job succeeds. The path "-" is standard output.
 func (d DataSet[T]) WriteAsText(path string, options ...WriteOption) {
-	d.declare(d.sink(func(*relation) (plan.Sink, error) {
+	d.declare(d.sink(func(*typed.Relation) (plan.Sink, error) {
 		o := applyWriteOptions(options)
 		if o.delimiter != 0 || o.header {
 			return plan.Sink{}, errors.New("the options Delimiter and Header are for WriteAsCSV")
@@ -70,17 +71,17 @@ func (d DataSet[T]) WriteAsCSV(path string, options ...WriteOption) {
 }
 
 // sink returns the node of a sink on d.
-func (d DataSet[T]) sink(build func(*relation) (plan.Sink, error)) (*plan.Node, error) {
-	sink := derive[T](d, func(r *relation, at call) (*relation, error) {
+func (d DataSet[T]) sink(build func(*typed.Relation) (plan.Sink, error)) (*plan.Node, error) {
+	sink := derive[T](d, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		op, err := build(r)
-		return r.through(at.node(op, nil, r.rows())), err
+		return r.Through(at.Node(op, nil, r.Rows())), err
 	})
-	return sink.r.node, sink.r.err
+	return sink.r.Node, sink.r.Err
 }
 
 // declare adds a sink, or the failure to build it, to the environment.
 func (d DataSet[T]) declare(sink *plan.Node, err error) {
-	if program := d.relation().program; program != nil {
+	if program := d.relation().Program; program != nil {
 		program.Add(sink, err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/typed"
 	"github.com/millrace/millrace/operators/closure"
 )
 
@@ -16,7 +17,7 @@ type Subtask struct {
 	ctx       *flow.Context
 	broadcast []Set
 	sides     []flow.Side
-	closers   []func() error
+	closers   typed.Closers
 }
 
 // Context is cancelled when the job fails or is stopped, and when it needs no more of what the function emits.
@@ -41,13 +42,6 @@ func (s *Subtask) Parameter(name string) (value string, found bool) {
 // OnClose has f called when the subtask ends, even if the job fails, in the reverse order of these calls.
 func (s *Subtask) OnClose(f func() error) { s.closers = append(s.closers, f) }
 
-func (s *Subtask) close() (err error) {
-	for _, f := range slices.Backward(s.closers) {
-		err = errors.Join(err, flow.Guard(f))
-	}
-	return err
-}
-
 // Broadcast returns all the records of a data set that the operation listed.
 // Each call makes a copy, which must fit in the memory budget.
 func Broadcast[T any](s *Subtask, d DataSet[T]) ([]T, error) {
@@ -55,7 +49,7 @@ func Broadcast[T any](s *Subtask, d DataSet[T]) ([]T, error) {
 	if i < 0 {
 		return nil, errors.New("the data set is not broadcast to this operation; list it after the function")
 	}
-	t, err := typeIn[T](d.r)
+	t, err := typed.TypeIn[T](d.r)
 	if err != nil {
 		return nil, err
 	}
@@ -92,19 +86,14 @@ func shared[F any](f F) func(*Subtask) (F, error) { return func(*Subtask) (F, er
 func opener[F any](open func(*Subtask) (F, error), broadcast []Set, sides []flow.Side) flow.Opener[F] {
 	return func(ctx *flow.Context) (flow.Instance[F], error) {
 		s := &Subtask{ctx: ctx, broadcast: broadcast, sides: sides}
-		instance := flow.Instance[F]{Close: s.close}
-		err := flow.Guard(func() (err error) {
-			instance.Call, err = open(s)
-			return err
-		})
-		return instance, err
+		return typed.Open(open, s, &s.closers)
 	}
 }
 
 func nodesOf(sets []Set) []*plan.Node {
 	nodes := make([]*plan.Node, len(sets))
 	for i, set := range sets {
-		nodes[i] = set.relation().rows()
+		nodes[i] = set.relation().Rows()
 	}
 	return nodes
 }

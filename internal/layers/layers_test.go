@@ -30,7 +30,7 @@ var layers = [][]string{
 	{"exchange", "sort", "checkpoint"},
 	{"join", "operators", "chain", "internal/streamtest"},
 	{"internal/plan", "internal/optimizer"},
-	{"internal/sql/syntax"},
+	{"internal/typed", "internal/sql/syntax"},
 	{"internal/sql/types"},
 	{"internal/sql/functions", "internal/sql"},
 	{"internal/sql/binder"},

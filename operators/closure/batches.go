@@ -2,6 +2,7 @@ package closure
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -12,7 +13,8 @@ import (
 )
 
 // NewBatches returns an operator that lends each batch to a function as an
-// Arrow record, and emits the columns of its result that the output names.
+// Arrow record, and emits the columns of its result that the output names. A result with as many rows
+// as the batch keeps their event times, and the rows of any other get the latest of them.
 func NewBatches(input, output vector.Schema, f func(arrow.RecordBatch) (arrow.RecordBatch, error)) flow.Operator {
 	return &batches{input: input, output: output, f: f}
 }
@@ -29,6 +31,7 @@ type batches struct {
 	importer   *vector.Importer
 	projection *eval.Projection
 	batch      vector.Batch
+	times      []int64
 }
 
 func (b *batches) Open(ctx *flow.Context, out flow.Output) error {
@@ -50,6 +53,7 @@ func (b *batches) Push(batch *vector.Batch) error {
 			return fmt.Errorf("the function's result: %w", err)
 		}
 	}
+	b.takeTimes(batch, int(result.NumRows()))
 	for from, rows := 0, int(result.NumRows()); from < rows; from += b.ctx.BatchRows {
 		imported, err := b.importer.Import(result, from, min(from+b.ctx.BatchRows, rows))
 		if err != nil {
@@ -58,12 +62,30 @@ func (b *batches) Push(batch *vector.Batch) error {
 		if b.batch.Columns, err = b.projection.Eval(imported); err != nil {
 			return err
 		}
-		b.batch.Len = imported.Len
+		if b.batch.Len, b.batch.Times = imported.Len, nil; batch.Times != nil {
+			b.batch.Times = b.times[from:][:imported.Len]
+		}
 		if err := b.out.Push(&b.batch); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (b *batches) takeTimes(batch *vector.Batch, results int) {
+	if batch.Times == nil {
+		return
+	}
+	b.times = b.times[:0]
+	for _, row := range batch.Selected() {
+		b.times = append(b.times, batch.Times[row])
+	}
+	if results != len(b.times) {
+		latest := slices.Max(b.times)
+		for b.times = b.times[:0]; len(b.times) < results; {
+			b.times = append(b.times, latest)
+		}
+	}
 }
 
 func (b *batches) match(result *arrow.Schema) error {

@@ -24,7 +24,7 @@ func NewGroups[T, U any](in Sorted[T], out flow.Codec[U], open flow.Opener[func(
 	p := &puller[U, func(iter.Seq[T], func(U)) error]{}
 	p.codec, p.fn.open = out, open
 	p.body = func(input flow.Cursor) error {
-		groups, emit := newGroupReader(p.ctx, in, input), p.emit
+		groups, emit := newGroupReader(p.ctx, in, input), p.Emit
 		for groups.advance() && p.ctx.Err() == nil {
 			if err := p.fn.Call(groups.current, emit); err != nil {
 				return err
@@ -47,7 +47,7 @@ func NewCoGroups[L, R, U any](left Sorted[L], right Sorted[R], side flow.Side, o
 		if err != nil {
 			return err
 		}
-		lefts, rights, emit := newGroupReader(p.ctx, left, input), newGroupReader(p.ctx, right, stored), p.emit
+		lefts, rights, emit := newGroupReader(p.ctx, left, input), newGroupReader(p.ctx, right, stored), p.Emit
 		hasLeft, hasRight := lefts.advance(), rights.advance()
 		for (hasLeft || hasRight) && cmp.Or(lefts.err, rights.err, p.ctx.Err()) == nil {
 			order := bytes.Compare(lefts.key, rights.key)

@@ -14,7 +14,7 @@ import (
 // when it asks for the next, so nothing is buffered.
 type puller[U, F any] struct {
 	flow.Bounded
-	emitter[U]
+	emitting[U]
 	fn   function[F]
 	body func(input flow.Cursor) error
 
@@ -73,7 +73,7 @@ func (p *puller[U, F]) Flush(reason flow.FlushReason) error {
 			return err
 		}
 	}
-	return p.flush()
+	return p.Send()
 }
 
 func (p *puller[U, F]) Close() error {
@@ -111,7 +111,7 @@ func NewPartition[T, U any](out flow.Codec[U], open flow.Opener[func(records ite
 				}
 				rest = vector.Records[T](batch)
 			}
-		}, p.emit)
+		}, p.Emit)
 		return cmp.Or(err, inputErr)
 	}
 	return p

@@ -3,15 +3,14 @@ package closure
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/vector"
 )
 
 // NewEach returns an operator that hands each batch of records to a function,
-// with a function to emit results: a map, flat map or filter.
-func NewEach[T, U any](out flow.Codec[U], open flow.Opener[func(records []T, emit func(U)) error]) flow.Operator {
+// with a function to emit results: a map, flat map or filter. Results have the event time of their record.
+func NewEach[T, U any](out flow.Codec[U], open flow.Opener[Each[T, U]]) flow.Operator {
 	e := &each[T, U]{}
 	e.codec, e.fn.open = out, open
 	return e
@@ -19,8 +18,8 @@ func NewEach[T, U any](out flow.Codec[U], open flow.Opener[func(records []T, emi
 
 type each[T, U any] struct {
 	flow.Stateless
-	emitter[U]
-	fn function[func([]T, func(U)) error]
+	emitting[U]
+	fn function[Each[T, U]]
 }
 
 func (e *each[T, U]) Push(batch *vector.Batch) error {
@@ -29,9 +28,33 @@ func (e *each[T, U]) Push(batch *vector.Batch) error {
 	}
 	// A slow function must not make a job that is stopping wait for a whole batch.
 	const recordsPerCheck = 32
-	for records := range slices.Chunk(vector.Records[T](batch), recordsPerCheck) {
-		err := e.fn.Call(records, e.emit)
+	all := vector.Records[T](batch)
+	e.timed = batch.Times != nil
+	for from := 0; from < len(all); from += recordsPerCheck {
+		var err error
+		if to := min(from+recordsPerCheck, len(all)); !e.timed {
+			err = e.fn.Call(all[from:to], e.Emit)
+		} else {
+			err = e.callTimed(all[from:to], batch.Times[from:to])
+		}
 		if err = cmp.Or(e.err, err, e.ctx.Err()); err != nil {
+			return err
+		}
+	}
+	if e.ctx.Stream != nil { // a watermark further down the chain must know which split each row is from
+		return e.Send()
+	}
+	return nil
+}
+
+// callTimed calls the function for each run of records with one time.
+func (e *each[T, U]) callTimed(records []T, times []int64) error {
+	for from, to := 0, 1; from < len(records); from, to = to, to+1 {
+		for to < len(times) && times[to] == times[from] {
+			to++
+		}
+		e.SetTime(times[from])
+		if err := e.fn.Call(records[from:to], e.Emit); err != nil {
 			return err
 		}
 	}
@@ -40,9 +63,9 @@ func (e *each[T, U]) Push(batch *vector.Batch) error {
 
 func (e *each[T, U]) Flush(reason flow.FlushReason) error {
 	if reason == flow.End {
-		return cmp.Or(e.fn.ready(e.ctx), e.flush())
+		return cmp.Or(e.fn.ready(e.ctx), e.Send())
 	}
-	return e.flush()
+	return e.Send()
 }
 
 func (e *each[T, U]) Close() error {
@@ -70,24 +93,27 @@ func (c *toColumns[T]) Push(batch *vector.Batch) error {
 	if err != nil {
 		return err
 	}
+	columns.Times = batch.Times
 	return c.out.Push(columns)
 }
 
 // NewFromColumns returns the operator that turns columns into records.
 func NewFromColumns[T any](codec flow.Codec[T]) flow.Operator {
-	return &fromColumns[T]{emitter: emitter[T]{codec: codec}, decode: codec.NewDecoder()}
+	c := &fromColumns[T]{decode: codec.NewDecoder()}
+	c.codec = codec
+	return c
 }
 
 type fromColumns[T any] struct {
 	flow.Stateless
-	emitter[T]
+	emitting[T]
 	decode func([]T, *vector.Batch) ([]T, error)
 	part   vector.Batch
 }
 
 // Push decodes a part at a time: rows that share one long string each get a copy.
 func (c *fromColumns[T]) Push(batch *vector.Batch) (err error) {
-	c.part = *batch
+	c.part, c.timed = *batch, batch.Times != nil
 	for rows := batch.Selected(); len(rows) > 0 && err == nil; {
 		count, size := batch.Fit(rows, c.ctx.BatchBytes)
 		if count < batch.Rows() {
@@ -98,8 +124,11 @@ func (c *fromColumns[T]) Push(batch *vector.Batch) (err error) {
 		if err = c.ctx.Budget.Check(); err != nil {
 			break
 		}
+		for i := 0; c.timed && i < count; i++ {
+			c.times = append(c.times, batch.Times[rows[i]])
+		}
 		if c.records, err = c.decode(c.records, &c.part); err == nil {
-			rows, err = rows[count:], c.flush()
+			rows, err = rows[count:], c.Send()
 		}
 	}
 	return err

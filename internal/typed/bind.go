@@ -1,4 +1,4 @@
-package dataset
+package typed
 
 import (
 	"fmt"
@@ -8,15 +8,15 @@ import (
 	"github.com/millrace/millrace/expr"
 	"github.com/millrace/millrace/internal/eval"
 	"github.com/millrace/millrace/internal/scalar"
-	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/memory"
 	"github.com/millrace/millrace/vector"
 )
 
-// lookup gives the bound expression that a field name stands for.
-type lookup func(name string) (*scalar.Expr, error)
+// Lookup gives the bound expression that a field name stands for.
+type Lookup func(name string) (*scalar.Expr, error)
 
-func bindWith(find lookup, e *scalar.Expr) (bound *scalar.Expr, err error) {
+// BindWith binds an expression whose field names find resolves.
+func BindWith(find Lookup, e *scalar.Expr) (bound *scalar.Expr, err error) {
 	if e == nil {
 		return eval.Bind(nil, nil)
 	}
@@ -35,29 +35,29 @@ func bindWith(find lookup, e *scalar.Expr) (bound *scalar.Expr, err error) {
 	return unpack(bound), nil
 }
 
-// bind binds an expression that gives one value per row.
-func (r *relation) bind(e expr.Expr) (*scalar.Expr, error) {
+// Bind binds an expression that gives one value per row.
+func (r *Relation) Bind(e expr.Expr) (*scalar.Expr, error) {
 	tree, _ := scalar.Handle(e).Unwrap()
-	return r.bindTree(tree)
+	return r.BindTree(tree)
 }
 
-func (r *relation) bindTree(tree *scalar.Expr) (*scalar.Expr, error) {
+func (r *Relation) BindTree(tree *scalar.Expr) (*scalar.Expr, error) {
 	if tree != nil && tree.Has(scalar.Explode) {
 		return nil, fmt.Errorf("%s: Explode is allowed only in Project", tree)
 	}
-	return bindWith(r.field, tree)
+	return BindWith(r.Field, tree)
 }
 
-func (r *relation) bindAll(exprs []expr.Expr) (bound []*scalar.Expr, err error) {
+func (r *Relation) BindAll(exprs []expr.Expr) (bound []*scalar.Expr, err error) {
 	bound = make([]*scalar.Expr, len(exprs))
 	for i := 0; i < len(exprs) && err == nil; i++ {
-		bound[i], err = r.bind(exprs[i])
+		bound[i], err = r.Bind(exprs[i])
 	}
 	return bound, err
 }
 
-func (r *relation) bindCondition(condition expr.Expr) (*scalar.Expr, error) {
-	bound, err := r.bind(condition)
+func (r *Relation) BindCondition(condition expr.Expr) (*scalar.Expr, error) {
+	bound, err := r.Bind(condition)
 	if err != nil {
 		return nil, err
 	}
@@ -67,32 +67,8 @@ func (r *relation) bindCondition(condition expr.Expr) (*scalar.Expr, error) {
 	return eval.Coerce(bound, vector.Bool.Type())
 }
 
-// bindOrders returns the keys, and the order with each key's index for its column.
-func (r *relation) bindOrders(orders []expr.Order) (keys []*scalar.Expr, order []spec.SortKey, err error) {
-	if len(orders) == 0 {
-		return nil, nil, fmt.Errorf("an order needs a key, such as expr.Asc(%q)", append(slices.Clone(r.names), "name")[0])
-	}
-	for i, o := range orders {
-		tree, descending, nullsFirst := scalar.OrderHandle(o).Unwrap()
-		key, err := r.bindTree(tree)
-		if err != nil {
-			return nil, nil, err
-		}
-		keys, order = append(keys, key), append(order, spec.SortKey{Column: i, Descending: descending, NullsFirst: nullsFirst})
-	}
-	return keys, order, nil
-}
-
-// placed returns an order from bindOrders with the keys at these columns.
-func placed(order []spec.SortKey, columns []int) []spec.SortKey {
-	order = slices.Clone(order)
-	for i := range order {
-		order[i].Column = columns[i]
-	}
-	return order
-}
-
-func columnsNamed(names []string) []expr.Expr {
+// ColumnsNamed returns the expression of each field.
+func ColumnsNamed(names []string) []expr.Expr {
 	exprs := make([]expr.Expr, len(names))
 	for i, name := range names {
 		exprs[i] = expr.Col(name)
@@ -100,28 +76,28 @@ func columnsNamed(names []string) []expr.Expr {
 	return exprs
 }
 
-// field resolves a name: a field, a path such as Left.Price, or a field that just one side of a Pair has.
-func (r *relation) field(name string) (*scalar.Expr, error) {
-	i, err := r.fields().Find(name)
+// Field resolves a name: a field, a path such as Left.Price, or a field that just one side of a Pair has.
+func (r *Relation) Field(name string) (*scalar.Expr, error) {
+	i, err := r.Fields().Find(name)
 	if err == nil {
-		return r.view[i], nil
+		return r.View[i], nil
 	}
 	if dot := strings.LastIndexByte(name, '.'); dot > 0 {
-		parent, err := r.field(name[:dot])
+		parent, err := r.Field(name[:dot])
 		if err != nil {
 			return nil, err
 		}
 		return fieldOf(parent, name[dot+1:])
 	}
-	if !r.isStruct && r.view[0].Type.Kind == vector.Struct { // a pointer to a struct
-		return fieldOf(r.view[0], name)
+	if !r.IsStruct && r.View[0].Type.Kind == vector.Struct { // a pointer to a struct
+		return fieldOf(r.View[0], name)
 	}
 	var found []*scalar.Expr
 	var paths, all []string
 	var search func(prefix string, exprs []*scalar.Expr, names []string)
 	search = func(prefix string, exprs []*scalar.Expr, names []string) {
 		for i, e := range exprs {
-			if !isPack(e) {
+			if !IsPack(e) {
 				all = append(all, prefix+names[i])
 				continue
 			}
@@ -131,13 +107,13 @@ func (r *relation) field(name string) (*scalar.Expr, error) {
 			search(prefix+names[i]+".", e.Args[:len(e.Type.Fields)], e.Type.Fields.Names())
 		}
 	}
-	search("", r.view, r.names)
+	search("", r.View, r.Names)
 	switch {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
 		return nil, fmt.Errorf("field name %q is ambiguous; write %s", name, strings.Join(paths, " or "))
-	case slices.ContainsFunc(r.view, isPack):
+	case slices.ContainsFunc(r.View, IsPack):
 		return nil, fmt.Errorf("no field %q; the fields are %s", name, strings.Join(all, ", "))
 	}
 	return nil, err
@@ -145,14 +121,14 @@ func (r *relation) field(name string) (*scalar.Expr, error) {
 
 func fieldOf(parent *scalar.Expr, name string) (*scalar.Expr, error) {
 	access, _ := scalar.Handle(expr.Expr(scalar.Wrap(parent, "")).Field(name)).Unwrap()
-	return bindWith(nil, access)
+	return BindWith(nil, access)
 }
 
 const packName = "struct"
 
-// pack returns the struct of some fields. It is NULL where presence, which may be nil, is.
-func pack(fields []*scalar.Expr, names []string, presence *scalar.Expr) *scalar.Expr {
-	t := vector.StructOf(fieldsOf(fields, names)...)
+// Pack returns the struct of some fields. It is NULL where presence, which may be nil, is.
+func Pack(fields []*scalar.Expr, names []string, presence *scalar.Expr) *scalar.Expr {
+	t := vector.StructOf(FieldsOf(fields, names)...)
 	args, params := slices.Clone(fields), slices.Clone(t.Fields)
 	if presence != nil {
 		args, params = append(args, presence), append(params, vector.Field{Type: presence.Type, Nullable: true})
@@ -171,7 +147,8 @@ func pack(fields []*scalar.Expr, names []string, presence *scalar.Expr) *scalar.
 	return &scalar.Expr{Op: scalar.User, Name: packName, Args: args, Func: f, Type: t, Nullable: presence != nil}
 }
 
-func isPack(e *scalar.Expr) bool { return e.Op == scalar.User && e.Name == packName }
+// IsPack reports whether e came from [Pack].
+func IsPack(e *scalar.Expr) bool { return e.Op == scalar.User && e.Name == packName }
 
 // presenceOf returns what makes a pack NULL, or nil.
 func presenceOf(packed *scalar.Expr) *scalar.Expr {
@@ -192,7 +169,7 @@ func unpack(e *scalar.Expr) *scalar.Expr {
 		copied.Args = slices.Clone(n.Args)
 		copied.Args[0] = unpack(n.Args[0])
 		switch parent := copied.Args[0]; {
-		case !isPack(parent):
+		case !IsPack(parent):
 		case !testsNull:
 			i, _ := parent.Type.Fields.Find(n.Args[1].Value.Text)
 			return parent.Args[i]
