@@ -104,6 +104,13 @@ func (w *writer) Write(b *vector.Batch) error {
 	return nil
 }
 
+func (w *writer) Flush(bool) error {
+	if w.rows.Len() == 0 {
+		return nil
+	}
+	return w.flush()
+}
+
 func (w *writer) flush() error {
 	defer w.rows.Reset()
 	w.reserved.Resize(int64(w.rows.Size() + max(w.rows.Size(), w.message.Cap())))

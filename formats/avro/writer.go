@@ -91,6 +91,8 @@ func (w *writer) Write(b *vector.Batch) error {
 	return w.values.err
 }
 
+func (w *writer) Flush(bool) error { return w.flush() }
+
 func (w *writer) flush() (err error) {
 	if w.values.err != nil || w.rows == 0 {
 		return w.values.err

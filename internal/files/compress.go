@@ -80,6 +80,7 @@ func refuseOtherCodecs(name string, head []byte) error {
 type compressor interface {
 	io.WriteCloser
 	Reset(w io.Writer)
+	Flush() error
 }
 
 func (c Compression) newCompressor(w io.Writer) (compressor, error) {
@@ -97,6 +98,7 @@ func (c Compression) newCompressor(w io.Writer) (compressor, error) {
 type passThrough struct{ io.Writer }
 
 func (p *passThrough) Reset(w io.Writer) { p.Writer = w }
+func (p *passThrough) Flush() error      { return nil }
 func (p *passThrough) Close() error      { return nil }
 
 // decompressed is a file with its compression, if it has any, undone.

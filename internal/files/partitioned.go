@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -23,9 +23,7 @@ const partPrefix = "part-0."
 type folderOutput struct {
 	*sink
 	target *target
-	schema vector.Schema
-	keys   []int // the partition columns
-	stored []int // the others
+	partitioning
 
 	mu    sync.Mutex
 	parts map[string]*part // by folder
@@ -41,9 +39,9 @@ type part struct {
 }
 
 func (s *sink) beginPartitions(schema vector.Schema) (_ connector.Committer, err error) {
-	o := &folderOutput{sink: s, schema: schema, parts: map[string]*part{}}
-	if err := o.chooseColumns(); err != nil {
-		return nil, cannotWrite(s.path, fmt.Errorf("PartitionBy: %w", err))
+	o := &folderOutput{sink: s, parts: map[string]*part{}}
+	if o.partitioning, err = newPartitioning(schema, s.options.PartitionBy); err != nil {
+		return nil, cannotWrite(s.path, err)
 	}
 	// A schema that the format refuses fails now, not at the first row.
 	if _, err := s.format.NewEncoder(io.Discard, schema.Select(o.stored)); err != nil {
@@ -56,30 +54,6 @@ func (s *sink) beginPartitions(schema vector.Schema) (_ connector.Committer, err
 		return nil, errors.Join(o.target.explain(err), o.Abort())
 	}
 	return o, nil
-}
-
-func (o *folderOutput) chooseColumns() error {
-	for _, name := range o.options.PartitionBy {
-		column, err := o.schema.Find(name)
-		switch {
-		case err != nil:
-			return err
-		case slices.Contains(o.keys, column):
-			return fmt.Errorf("column %s is listed twice", name)
-		case o.schema[column].Type.Kind.IsNested():
-			return fmt.Errorf("column %s has the nested type %s", name, o.schema[column].Type)
-		}
-		o.keys = append(o.keys, column)
-	}
-	for column := range o.schema {
-		if !slices.Contains(o.keys, column) {
-			o.stored = append(o.stored, column)
-		}
-	}
-	if len(o.stored) == 0 {
-		return errors.New("it leaves no column for the files")
-	}
-	return nil
 }
 
 func (o *folderOutput) createHidden() error {
@@ -157,6 +131,30 @@ func (o *folderOutput) appendTo(p *part, c compressor, durable bool, write func(
 		return err
 	}
 	return o.target.explain(file.Sync())
+}
+
+func (o *folderOutput) NewWriter(task *connector.Task) (connector.Writer, error) {
+	c, err := o.options.Compression.newCompressor(nil)
+	return o.newPartitioner(task, func(folder string, batches iter.Seq[*vector.Batch]) error {
+		p := o.part(folder)
+		return o.appendTo(p, c, false, func() error { return encodeAll(*task, p.encoder, batches) })
+	}), err
+}
+
+// encodeAll passes rows through a writer that lasts only as long as the call.
+func encodeAll(task connector.Task, encoder connector.Encoder, batches iter.Seq[*vector.Batch]) error {
+	task.Memory = task.Memory.Child("partition writer")
+	defer task.Memory.Close()
+	writer, err := encoder.NewWriter(&task)
+	if err != nil {
+		return err
+	}
+	for batch := range batches {
+		if err = writer.Write(batch); err != nil {
+			break
+		}
+	}
+	return cmp.Or(err, writer.Close())
 }
 
 func (o *folderOutput) Prepare() error {

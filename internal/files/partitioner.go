@@ -1,7 +1,10 @@
 package files
 
 import (
-	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/internal/convert"
@@ -15,16 +18,49 @@ const (
 	groupBytes       = 96 // the heap cost of a group, beside its name and rows
 )
 
-// partitioner gathers one subtask's rows, and then appends them to their
-// files one partition at a time, however many partitions there are.
+// partitioning divides a schema's columns between folders and files.
+type partitioning struct {
+	schema vector.Schema
+	keys   []int  // the partition columns
+	stored []int  // the others
+	null   string // what stands for NULL in a folder's name
+}
+
+func newPartitioning(schema vector.Schema, keys []string) (partitioning, error) {
+	p := partitioning{schema: schema, null: nullFolder}
+	for _, name := range keys {
+		column, err := schema.Find(name)
+		switch {
+		case err != nil:
+			return p, fmt.Errorf("PartitionBy: %w", err)
+		case slices.Contains(p.keys, column):
+			return p, fmt.Errorf("PartitionBy: column %s is listed twice", name)
+		case schema[column].Type.Kind.IsNested():
+			return p, fmt.Errorf("PartitionBy: column %s has the nested type %s", name, schema[column].Type)
+		}
+		p.keys = append(p.keys, column)
+	}
+	for column := range schema {
+		if !slices.Contains(p.keys, column) {
+			p.stored = append(p.stored, column)
+		}
+	}
+	if len(keys) > 0 && len(p.stored) == 0 {
+		return p, errors.New("PartitionBy: it leaves no column for the files")
+	}
+	return p, nil
+}
+
+// partitioner gathers one subtask's rows, and then emits them one partition at a time, however many partitions there are.
 type partitioner struct {
-	out        *folderOutput
-	task       *connector.Task
-	compressor compressor
-	prefixes   [][]byte // "key=", by partition column
-	appenders  []convert.AppendFunc
+	out       partitioning
+	task      *connector.Task
+	emit      func(folder string, batches iter.Seq[*vector.Batch]) error
+	prefixes  [][]byte // "key=", by partition column
+	appenders []convert.AppendFunc
 
 	buffer    *vector.BatchBuilder
+	kinds     []vector.RowKind    // of the rows of buffer
 	groups    map[string]*[]int32 // by folder, rows of buffer
 	heapBytes int
 	reserved  *memory.Reservation
@@ -33,17 +69,16 @@ type partitioner struct {
 	folder, text []byte
 }
 
-func (o *folderOutput) NewWriter(task *connector.Task) (_ connector.Writer, err error) {
+func (p partitioning) newPartitioner(task *connector.Task, emit func(folder string, batches iter.Seq[*vector.Batch]) error) *partitioner {
 	w := &partitioner{
-		out: o, task: task, buffer: vector.NewBatchBuilder(task.Memory, o.schema.Select(o.stored)),
+		out: p, task: task, emit: emit, buffer: vector.NewBatchBuilder(task.Memory, p.schema.Select(p.stored)),
 		groups: map[string]*[]int32{}, reserved: task.Memory.Reserve(),
 	}
-	for _, field := range o.schema.Select(o.keys) {
+	for _, field := range p.schema.Select(p.keys) {
 		w.prefixes = append(w.prefixes, append(appendEscaped(nil, []byte(field.Name)), '='))
 		w.appenders = append(w.appenders, convert.Appender(field.Type))
 	}
-	w.compressor, err = o.options.Compression.newCompressor(nil)
-	return w, err
+	return w
 }
 
 func (w *partitioner) Write(batch *vector.Batch) error {
@@ -78,7 +113,7 @@ func (w *partitioner) group(batch *vector.Batch, rows []int32) {
 		for k, column := range w.out.keys {
 			w.folder = append(w.folder, w.prefixes[k]...)
 			if v := batch.Columns[column]; v.IsNull(int(row)) {
-				w.folder = append(w.folder, nullFolder...)
+				w.folder = append(w.folder, w.out.null...)
 			} else {
 				w.text = w.appenders[k](w.text[:0], v, int(row))
 				w.folder = appendEscaped(w.folder, w.text)
@@ -92,45 +127,52 @@ func (w *partitioner) group(batch *vector.Batch, rows []int32) {
 			w.heapBytes += len(w.folder) + groupBytes
 		}
 		*group = append(*group, int32(first+i))
+		if w.kinds = append(w.kinds, vector.Insert); batch.Kinds != nil {
+			w.kinds[first+i] = batch.Kinds[row]
+		}
 	}
-	w.heapBytes += 4 * len(rows)
+	w.heapBytes += 5 * len(rows)
 }
 
 func (w *partitioner) flush() error {
-	buffered := w.buffer.Batch()
+	account := w.task.Memory.Child("partition rows")
+	defer account.Close()
+	compact := vector.NewBatchBuilder(account, w.out.schema.Select(w.out.stored))
 	for folder, rows := range w.groups {
 		if err := w.task.Context.Err(); err != nil {
 			return err
 		}
-		p := w.out.part(folder)
-		if err := w.out.appendTo(p, w.compressor, false, func() error { return w.encode(p.encoder, buffered, *rows) }); err != nil {
+		if err := w.emit(folder, w.batches(compact, *rows)); err != nil {
 			return err
 		}
 	}
 	clear(w.groups)
 	w.buffer.Reset()
-	w.heapBytes = 0
+	w.kinds, w.heapBytes = w.kinds[:0], 0
 	return nil
 }
 
-// encode passes rows through a writer that lasts only as long as the call.
-func (w *partitioner) encode(encoder connector.Encoder, buffered *vector.Batch, rows []int32) (err error) {
-	task := *w.task
-	task.Memory = w.task.Memory.Child("partition writer")
-	defer task.Memory.Close()
-	writer, err := encoder.NewWriter(&task)
-	if err != nil {
-		return err
+// batches copies rows of the buffer, because writers size their scratch by a batch's physical rows.
+func (w *partitioner) batches(compact *vector.BatchBuilder, rows []int32) iter.Seq[*vector.Batch] {
+	return func(yield func(*vector.Batch) bool) {
+		var kinds []vector.RowKind
+		for buffered := w.buffer.Batch(); len(rows) > 0; {
+			n, _ := buffered.Fit(rows[:min(len(rows), w.task.BatchRows)], w.task.BatchBytes)
+			compact.Reset()
+			compact.AppendRows(buffered, rows[:n])
+			batch := *compact.Batch()
+			kinds = kinds[:0]
+			for _, row := range rows[:n] {
+				kinds = append(kinds, w.kinds[row])
+			}
+			if slices.Max(kinds) != vector.Insert {
+				batch.Kinds = kinds
+			}
+			if rows = rows[n:]; !yield(&batch) {
+				return
+			}
+		}
 	}
-	// Writers size their scratch by a batch's physical rows, so they get compact ones.
-	compact := vector.NewBatchBuilder(task.Memory, w.out.schema.Select(w.out.stored))
-	for len(rows) > 0 && err == nil {
-		n, _ := buffered.Fit(rows[:min(len(rows), task.BatchRows)], task.BatchBytes)
-		compact.Reset()
-		compact.AppendRows(buffered, rows[:n])
-		rows, err = rows[n:], writer.Write(compact.Batch())
-	}
-	return cmp.Or(err, writer.Close())
 }
 
 func (w *partitioner) Close() error {

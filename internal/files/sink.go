@@ -24,6 +24,9 @@ type SinkOptions struct {
 	Compression Compression
 	// Writer, if set, takes the output, and the path only names it.
 	Writer io.Writer
+	// RollSize and RollEvery, if set, bound the files of a PartSink.
+	RollSize  *int64
+	RollEvery *time.Duration
 }
 
 // NewSink returns a sink that writes one file, or partition folders, at path.
@@ -51,6 +54,12 @@ func (s *sink) Begin(ctx context.Context, write connector.Write) (connector.Comm
 	if s.path == "" {
 		return nil, errors.New("the output's path is empty")
 	}
+	if s.options.RollSize != nil || s.options.RollEvery != nil {
+		return nil, cannotWrite(s.path, errors.New("RollSize and RollEvery are options of filesystem.PartFiles"))
+	}
+	if write.Checkpointed && s.Target() != "" && !isDescriptor(s.path) {
+		return nil, cannotWrite(s.path, errNotResumable)
+	}
 	stream := s.stream()
 	if len(s.options.PartitionBy) > 0 {
 		if stream != nil {
@@ -58,7 +67,7 @@ func (s *sink) Begin(ctx context.Context, write connector.Write) (connector.Comm
 		}
 		return s.beginPartitions(write.Schema)
 	}
-	out := &fileOutput{name: s.path, w: stream}
+	out := &fileOutput{name: s.path, w: stream, checkpointed: write.Checkpointed}
 	var err error
 	if stream == nil {
 		err = out.create(ctx, s.options.Overwrite)
@@ -67,7 +76,8 @@ func (s *sink) Begin(ctx context.Context, write connector.Write) (connector.Comm
 		out.compressor, err = s.options.Compression.newCompressor(namedWriter{out.w, s.path})
 	}
 	if err == nil {
-		out.Encoder, err = s.format.NewEncoder(out.compressor, write.Schema)
+		out.shared.compressor = out.compressor
+		out.Encoder, err = s.format.NewEncoder(&out.shared, write.Schema)
 	}
 	if err != nil {
 		return nil, errors.Join(err, out.Abort())
@@ -97,6 +107,10 @@ func (s *sink) stream() io.Writer {
 	return nil
 }
 
+func isDescriptor(path string) bool {
+	return strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/self/fd/")
+}
+
 // fileOutput is one file that all subtasks append to.
 type fileOutput struct {
 	connector.Encoder
@@ -107,15 +121,17 @@ type fileOutput struct {
 	target     *target  // nil when writing directly
 	unnamed    bool
 	unwatch    func() bool
+
+	shared       sharedCompressor
+	checkpointed bool
 }
 
 func (o *fileOutput) create(ctx context.Context, overwrite bool) error {
 	info, err := os.Stat(o.name)
-	isDescriptor := strings.HasPrefix(o.name, "/dev/fd/") || strings.HasPrefix(o.name, "/proc/self/fd/")
 	switch {
 	case err == nil && info.IsDir(), os.IsPathSeparator(o.name[len(o.name)-1]):
 		return cannotWrite(o.name, errors.New("it is a folder; give the path of a file"))
-	case err == nil && (!info.Mode().IsRegular() || isDescriptor):
+	case err == nil && (!info.Mode().IsRegular() || isDescriptor(o.name)):
 		file, err := openDevice(ctx, o.name, info.Mode()&fs.ModeNamedPipe != 0)
 		if err != nil {
 			return cannotWrite(o.name, err)

@@ -85,8 +85,13 @@ func (s *tableSink) Begin(_ context.Context, write connector.Write) (connector.C
 	if err := t.createParents(t.hidden); err != nil {
 		return nil, errors.Join(t.explain(err), t.discard())
 	}
+	return &tableOutput{tableSink: s, target: t, write: write, prefix: newRunPrefix()}, nil
+}
+
+// newRunPrefix returns the start of the names of one run's files. No other run has it, and it sorts by time.
+func newRunPrefix() string {
 	started := strings.Replace(time.Now().UTC().Format("20060102-150405.000000"), ".", "-", 1)
-	return &tableOutput{tableSink: s, target: t, write: write, prefix: "part-" + started + "-" + strings.ToLower(rand.Text()[:8])}, nil
+	return "part-" + started + "-" + strings.ToLower(rand.Text()[:8])
 }
 
 func (o *tableOutput) staged(subtask int) string {

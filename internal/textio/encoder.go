@@ -84,6 +84,8 @@ func (w *blockWriter) Write(batch *vector.Batch) (err error) {
 	return nil
 }
 
+func (w *blockWriter) Flush(bool) error { return w.flush() }
+
 func (w *blockWriter) flush() error {
 	block := w.block
 	if w.block = block[:0]; len(block) == 0 {
