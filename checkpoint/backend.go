@@ -2,12 +2,16 @@ package checkpoint
 
 import (
 	"context"
-	"errors"
 
+	"github.com/millrace/millrace/checkpoint/internal/keyed"
 	"github.com/millrace/millrace/internal/state"
 )
 
-// NewBackend returns one subtask's keyed state.
+// NewBackend returns one subtask's keyed state. The context bounds its restore and its waits for the disk.
 func NewBackend(ctx context.Context, config state.Config) (state.Backend, error) {
-	return nil, errors.New("the backend is being written")
+	backend, err := keyed.New(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return backend, nil
 }

@@ -5,8 +5,9 @@ import (
 )
 
 const (
-	minChunkSize = 4 << 10
-	maxChunkSize = 2 << 20
+	firstChunkSize = 128 // keyed state has a heap for each of many tiny namespaces
+	minChunkSize   = 4 << 10
+	maxChunkSize   = 2 << 20
 )
 
 // Heap holds byte strings that never move, in elastic memory. So that a batch
@@ -25,7 +26,7 @@ type Heap struct {
 func (h *Heap) Alloc(n int) (bytes []byte, place uint64) {
 	last := len(h.Chunks) - 1
 	if last < 0 || cap(h.Chunks[last])-len(h.Chunks[last]) < n {
-		chunk, ok := h.Account.TryAlloc(max(n, min(max(h.Size/2, minChunkSize), maxChunkSize)))
+		chunk, ok := h.Account.TryAlloc(max(n, min(max(h.Size/2, min(h.Size, minChunkSize), firstChunkSize), maxChunkSize)))
 		if !ok {
 			chunk, h.Overdrawn = h.Account.Alloc(max(n, minChunkSize)), true
 		}
