@@ -33,7 +33,7 @@ func (e *expand) Push(b *vector.Batch) error {
 		if err != nil {
 			return err
 		}
-		e.batch = vector.Batch{Columns: columns, Len: b.Len, Sel: b.Sel}
+		e.batch = vector.Batch{Columns: columns, Len: b.Len, Sel: b.Sel, Kinds: b.Kinds}
 		if err := e.out.Push(&e.batch); err != nil {
 			return err
 		}

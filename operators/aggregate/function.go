@@ -178,14 +178,15 @@ func gather[T vector.Element](dst []T, g groups, at int) []T {
 	return dst
 }
 
-// markSeen sets word at of each group, to say that it has a value.
+// markSeen counts, in word at of each group, the values that it has.
 func markSeen(g groups, at int) {
-	s, ids := g.slots(at), g.ids
-	if g.same {
-		ids = ids[:min(len(ids), 1)]
+	s := g.slots(at)
+	if g.same && len(g.ids) > 0 {
+		*(*uint64)(s.of(g.ids[0])) += uint64(len(g.ids))
+		return
 	}
-	for _, id := range ids {
-		*(*uint64)(s.of(id)) = 1
+	for _, id := range g.ids {
+		*(*uint64)(s.of(id))++
 	}
 }
 

@@ -14,9 +14,6 @@ func (pending) Open(*flow.Context, flow.Output) error { return errors.New("strea
 func (pending) Push(*vector.Batch) error              { return nil }
 
 // New returns one subtask's operator.
-func (s Group) New() flow.Operator { return pending{} }
-
-// New returns one subtask's operator.
 func (s Rolling) New() flow.Operator { return pending{} }
 
 // New returns one subtask's operator.
