@@ -4,7 +4,9 @@
 // The package takes internal types and is not for use outside the engine.
 package changelog
 
-import "github.com/millrace/millrace/vector"
+import (
+	"github.com/millrace/millrace/vector"
+)
 
 // Normalize turns upserts, or changes that may come twice, into a retract changelog. Its input is keyed by Key.
 // A key's first row is an Insert, a different one an UpdateBefore and an UpdateAfter, and a Delete or UpdateBefore

@@ -14,7 +14,7 @@ import (
 // Function says how rows that tie are ranked.
 type Function uint8
 
-// SQL's ranking functions. RowNumber ranks rows that tie by their arrival.
+// SQL's ranking functions. RowNumber ranks rows that tie by their arrival, or by their bytes if they can be retracted.
 const (
 	RowNumber Function = iota
 	Rank
