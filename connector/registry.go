@@ -50,10 +50,10 @@ type Table struct {
 
 var (
 	drivers = registry[Driver]{kind: "connector", builtIn: map[string]string{
-		"blackhole": "blackhole", "datagen": "datagen", "filesystem": "filesystem", "print": "print",
+		"blackhole": "blackhole", "datagen": "datagen", "filesystem": "filesystem", "print": "print", "socket": "socket",
 	}}
 	formats = registry[func(*Options) (Format, error)]{kind: "format", builtIn: map[string]string{
-		"arrow": "arrowipc", "avro": "avro", "csv": "csv", "json": "json", "parquet": "parquet", "raw": "text", "tsv": "csv",
+		"arrow": "arrowipc", "avro": "avro", "csv": "csv", "debezium-json": "debezium", "json": "json", "parquet": "parquet", "raw": "text", "tsv": "csv",
 	}}
 )
 

@@ -21,8 +21,10 @@ import (
 	_ "github.com/millrace/millrace/connectors/datagen"
 	_ "github.com/millrace/millrace/connectors/filesystem"
 	_ "github.com/millrace/millrace/connectors/print"
+	_ "github.com/millrace/millrace/connectors/socket"
 	_ "github.com/millrace/millrace/formats/arrowipc"
 	_ "github.com/millrace/millrace/formats/avro"
+	_ "github.com/millrace/millrace/formats/debezium"
 	_ "github.com/millrace/millrace/formats/csv"
 	_ "github.com/millrace/millrace/formats/json"
 	_ "github.com/millrace/millrace/formats/parquet"
@@ -79,7 +81,7 @@ func (p process) run(ctx context.Context, args []string) int {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("millrace {{.Version}}\n")
-	root.AddCommand(p.sqlCommand(), &cobra.Command{
+	root.AddCommand(p.sqlCommand(), p.checkpointCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,

@@ -202,11 +202,7 @@ func (o fieldOptions) randomTexts(t types.Type) field {
 func (o fieldOptions) clock(t types.Type) fill {
 	var past time.Duration
 	if t.Kind.IsTimestamp() {
-		text, _ := o.Lookup(o.prefix + "max-past")
-		var ok bool
-		if past, ok = parseDuration(text); !ok {
-			o.Refuse(o.prefix+"max-past", "it must be a duration such as 500 ms, 10 s, 5 min, 1 h or 2 d")
-		}
+		past = o.Duration(o.prefix+"max-past", 0)
 	}
 	const day = convert.SecondsPerDay * int64(time.Second)
 	step, unit := convert.Pow10Int64(9-t.Precision), int64(time.Second)
@@ -230,26 +226,6 @@ func (o fieldOptions) clock(t types.Type) fill {
 			}
 		})(b, random, first, n)
 	}
-}
-
-var durationUnits = map[string]time.Duration{
-	"": time.Millisecond, "ms": time.Millisecond, "milli": time.Millisecond, "millisecond": time.Millisecond,
-	"s": time.Second, "sec": time.Second, "second": time.Second, "m": time.Minute, "min": time.Minute, "minute": time.Minute,
-	"h": time.Hour, "hour": time.Hour, "d": 24 * time.Hour, "day": 24 * time.Hour,
-}
-
-func parseDuration(text string) (time.Duration, bool) {
-	text = strings.ToLower(strings.TrimSpace(text))
-	name := strings.TrimLeft(text, "0123456789")
-	n, err := strconv.ParseInt(strings.TrimSuffix(text, name), 10, 64)
-	if name = strings.TrimSpace(name); len(name) > len("ms") {
-		name = strings.TrimSuffix(name, "s")
-	}
-	unit, known := durationUnits[name]
-	if err != nil || !known || n >= math.MaxInt64/int64(unit) {
-		return 0, false
-	}
-	return time.Duration(n) * unit, true
 }
 
 func (o fieldOptions) nested(t types.Type) (field, error) {

@@ -19,14 +19,22 @@ func sqlSource(table *connector.Table) (connector.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	table.Options.Refuse("source.monitor-interval", "watching a folder needs streaming execution, which is not supported yet")
-	return t.Source(table.Schema, table.Metadata, t.pattern)
+	interval := table.Options.Duration("source.monitor-interval", 0)
+	if !table.Streaming {
+		table.Options.Refuse("source.monitor-interval", "watching a folder needs streaming mode; SET 'execution.runtime-mode' = 'streaming'")
+	} else if interval == 0 {
+		table.Options.Refuse("source.monitor-interval", "it must be above zero")
+	}
+	return t.Source(table.Schema, table.Metadata, t.pattern, interval)
 }
 
 func sqlSink(table *connector.Table) (connector.Sink, error) {
 	t, err := readOptions(table)
 	if err != nil {
 		return nil, err
+	}
+	if table.Streaming {
+		return sqlParts(table, t)
 	}
 	return t.Sink(files.TableWrite{Overwrite: table.Overwrite, Partition: table.Partition, SuccessFile: t.successFile}), nil
 }

@@ -26,7 +26,7 @@ func newSink(table *connector.Table) (connector.Sink, error) {
 	if table.Options.Bool("standard-error", false) {
 		output = os.Stderr
 	}
-	return direct.Sink{Name: "print", Open: func(task *connector.Task) func(*vector.Batch) error {
+	return direct.Sink{Name: "print", Accepts: connector.Retract, Open: func(task *connector.Task) func(*vector.Batch) error {
 		p := &printer{output: output, prefix: prefix(identifier, task), row: newRowAppender(table.Schema), blockBytes: task.BatchBytes}
 		return p.write
 	}}, nil

@@ -79,6 +79,9 @@ func (f *format) Splits(ctx context.Context, file connector.File, schema vector.
 	const splitsPerSubtask = 4
 	shared := totalSize(l.dictionaries)
 	target := max(min(random.Size()/int64(splitsPerSubtask*max(scan.Parallelism, 1)), f.splitBytes), shared)
+	if scan.Streaming { // stored positions rest on this size
+		target = max(f.splitBytes, shared)
+	}
 	var splits []connector.Split
 	for rest := l.batches; len(rest) > 0; {
 		n, size := 1, rest[0].size()

@@ -58,6 +58,7 @@ func (*format) Infer(ctx context.Context, files []connector.File) (vector.Schema
 
 func (f *format) Splits(ctx context.Context, file connector.File, schema vector.Schema, scan connector.Scan) ([]connector.Split, error) {
 	const splitsPerSubtask, largestSplit = 4, 16 << 20
+	const streamingSplit = 16 // least splits. Stored positions rest on it.
 	whole := split{file: file, wanted: schema, columns: scan.Columns, end: math.MaxInt64}
 	random, ok := file.(connector.RandomFile)
 	if !ok {
@@ -70,10 +71,13 @@ func (f *format) Splits(ctx context.Context, file connector.File, schema vector.
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Name(), err)
 	}
-	if scan.Parallelism <= 1 || !h.hasRandomSync() {
+	if scan.Parallelism <= 1 && !scan.Streaming || !h.hasRandomSync() {
 		return []connector.Split{whole}, nil
 	}
-	size := max(min(random.Size()/int64(splitsPerSubtask*scan.Parallelism), largestSplit), f.leastSplit)
+	size := streamingSplit * f.leastSplit
+	if !scan.Streaming {
+		size = max(min(random.Size()/int64(splitsPerSubtask*scan.Parallelism), largestSplit), f.leastSplit)
+	}
 	var splits []connector.Split
 	for start := h.size - syncBytes; start < random.Size(); start += size {
 		s := whole

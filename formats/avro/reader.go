@@ -7,7 +7,6 @@ import (
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/formats/internal/block"
-	"github.com/millrace/millrace/internal/conform"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -26,7 +25,7 @@ func (s split) Open(task *connector.Task) (connector.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{split: s, input: in, task: task, decoder: decoder{account: task.Memory}, codec: decompressor{account: task.Memory}}
+	r := &reader{split: s, input: in, task: task, codec: decompressor{account: task.Memory}}
 	if err := r.prepare(); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", s.file.Name(), err), in.Close())
 	}
@@ -36,13 +35,9 @@ func (s split) Open(task *connector.Task) (connector.Reader, error) {
 type reader struct {
 	split
 	*input
-	task      *connector.Task
-	codec     decompressor
-	decoder   decoder
-	fields    []*column // nil for one that is skipped
-	rowWidth  int
-	builder   *vector.BatchBuilder
-	converter *conform.Converter
+	task  *connector.Task
+	codec decompressor
+	rowDecoder
 
 	ended      bool
 	blockStart int64
@@ -58,17 +53,7 @@ func (r *reader) prepare() (err error) {
 	if err != nil {
 		return err
 	}
-	plan, err := r.header.match(r.wanted, r.columns)
-	if err != nil {
-		return err
-	}
-	r.builder = vector.NewBatchBuilder(r.account, r.header.columns.Select(plan.Columns))
-	r.converter, r.fields = plan.NewConverter(r.account), make([]*column, len(r.header.fields))
-	for i, c := range plan.Columns {
-		r.fields[c] = newColumn(r.header.fields[c], r.builder.Columns[i])
-		r.rowWidth += r.header.fields[c].width
-	}
-	return nil
+	return r.rowDecoder.prepare(r.account, r.header, r.wanted, r.columns)
 }
 
 func (r *reader) Read() (*vector.Batch, error) {
@@ -79,9 +64,8 @@ func (r *reader) Read() (*vector.Batch, error) {
 	if rows == 0 {
 		return nil, io.EOF
 	}
-	b := r.builder.Batch()
-	b.Len = rows
-	if b, err = r.converter.Convert(b); err != nil {
+	b, err := r.batch(rows)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.file.Name(), err)
 	}
 	return b, nil
@@ -137,22 +121,10 @@ func (r *reader) nextBlock() error {
 }
 
 func (r *reader) decodeRows(n int) error {
-	d, schema := &r.decoder, r.header.fields[:len(r.fields)]
-	for _, c := range r.fields {
-		if c != nil {
-			c.reserve(n)
-		}
-	}
+	r.reserve(n)
 	for row := range n {
-		for i, c := range r.fields {
-			if c != nil {
-				d.decode(c, row)
-			} else {
-				d.skip(schema[i], 0)
-			}
-			if d.err != nil {
-				return fmt.Errorf("column %q: %w", r.header.columns[i].Name, d.err)
-			}
+		if err := r.decodeRow(row); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -2,7 +2,6 @@ package avro
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"io"
 
@@ -28,11 +27,7 @@ func (f *format) NewEncoder(w io.Writer, schema vector.Schema) (_ connector.Enco
 	if e.compress, err = f.codec.compressor(); err != nil {
 		return nil, err
 	}
-	record, description, err := new(schemaWriter).describe(vector.Field{Type: vector.StructOf(schema...)}, "")
-	if err != nil {
-		return nil, err
-	}
-	text, err := json.Marshal(description)
+	fields, text, err := describeRows(schema)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +40,7 @@ func (f *format) NewEncoder(w io.Writer, schema vector.Schema) (_ connector.Enco
 		header.bytes([]byte(text))
 	}
 	header.long(0)
-	e.fields, e.out = record.children, block.NewOutput(w, append(header.data, e.sync[:]...))
+	e.fields, e.out = fields, block.NewOutput(w, append(header.data, e.sync[:]...))
 	return e, nil
 }
 

@@ -127,7 +127,7 @@ func (p *Plan) NewConverter(account *memory.Account) *Converter {
 
 // Convert takes a batch of the plan's Columns and lends one of the scan's.
 func (c *Converter) Convert(b *vector.Batch) (*vector.Batch, error) {
-	c.out.Len, c.out.Sel = b.Len, b.Sel
+	c.out.Len, c.out.Sel, c.out.Kinds = b.Len, b.Sel, b.Kinds
 	for i, projection := range c.columns {
 		f := &c.plan.output[i]
 		if projection == nil {

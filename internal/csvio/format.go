@@ -31,19 +31,31 @@ func (f *format) Splits(ctx context.Context, file connector.File, schema vector.
 	if err := f.validate(); err != nil {
 		return nil, err
 	}
-	for _, field := range schema {
-		if field.Type.Kind.IsNested() && !hasElements(field.Type) {
-			return nil, fmt.Errorf("%s: column %s has the type %s, which %s cannot hold; read it as STRING", file.Name(), field.Name, field.Type, f)
-		}
+	if err := f.checkTypes(schema); err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Name(), err)
 	}
 	p := f.plainPlan(schema, scan.Columns)
-	if p == nil {
-		var err error
-		if p, err = f.plan(ctx, file, schema, scan.Columns); p == nil {
+	for seen := 0; p == nil; {
+		start, length, all, err := textio.Glance(ctx, file, f.Encoding, seen)
+		if err == nil {
+			p, err = f.plan(ctx, start, schema, scan.Columns)
+		}
+		if seen = length; err != nil || p == nil && all {
 			return nil, err
 		}
 	}
-	return textio.Splits(ctx, file, scan, f.cutting(p.table), p.newReader)
+	return textio.Splits(ctx, file, scan, f.cutting(p.table), func(task *connector.Task, chunks *textio.Chunks) connector.Reader {
+		return p.newReader(task, chunks)
+	})
+}
+
+func (f *format) checkTypes(schema vector.Schema) error {
+	for _, field := range schema {
+		if field.Type.Kind.IsNested() && !hasElements(field.Type) {
+			return fmt.Errorf("column %s has the type %s, which %s cannot hold; read it as STRING", field.Name, field.Type, f)
+		}
+	}
+	return nil
 }
 
 // plainPlan returns nil if the file has a say in how it is read.

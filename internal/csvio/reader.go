@@ -62,7 +62,7 @@ type fault struct {
 	err    error
 }
 
-func (p *plan) newReader(task *connector.Task, chunks *textio.Chunks) connector.Reader {
+func (p *plan) newReader(task *connector.Task, chunks *textio.Chunks) textio.RecordReader {
 	r := &reader{plan: p, chunks: chunks, task: task, account: task.Memory, unclosed: -1}
 	for _, column := range p.columns {
 		r.vectors = append(r.vectors, r.newColumn(column))
@@ -97,10 +97,13 @@ func (r *reader) Read() (*vector.Batch, error) {
 			}
 		}
 		if r.out.Rows() > 0 {
+			r.chunks.Reached(int(r.separators[r.next])+1, false)
 			return &r.out, nil
 		}
 	}
 }
+
+func (r *reader) AppendStarts(dst []int32) []int32 { return append(dst, r.last...) }
 
 func (r *reader) nextChunk() error {
 	if r.unclosed >= 0 {

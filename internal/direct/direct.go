@@ -15,11 +15,13 @@ type Sink struct {
 	Open func(task *connector.Task) func(*vector.Batch) error
 	// Unordered lets sorted rows come through several writers.
 	Unordered bool
+	// Accepts is the kinds of rows that the sink takes.
+	Accepts connector.Changelog
 }
 
 // Discard returns a sink that drops its rows, after all their columns have been computed.
 func Discard(name string) Sink {
-	return Sink{Name: name, Unordered: true, Open: func(*connector.Task) func(*vector.Batch) error {
+	return Sink{Name: name, Unordered: true, Accepts: connector.Retract, Open: func(*connector.Task) func(*vector.Batch) error {
 		return func(*vector.Batch) error { return nil }
 	}}
 }
@@ -28,6 +30,9 @@ func (s Sink) String() string { return s.Name }
 
 // KeepsOrder implements connector.OrderedSink.
 func (s Sink) KeepsOrder() bool { return s.Unordered }
+
+// Changelog implements connector.Updating.
+func (s Sink) Changelog() connector.Changelog { return s.Accepts }
 
 // Begin implements connector.Sink.
 func (s Sink) Begin(context.Context, connector.Write) (connector.Committer, error) {

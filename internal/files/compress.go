@@ -15,6 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/textio"
 )
 
 // Compression is how a whole file is compressed.
@@ -111,12 +112,12 @@ func (d decompressed) Open(ctx context.Context) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	buffered := bufio.NewReaderSize(raw, compressedRead)
-	head, err := buffered.Peek(magicBytes)
-	if err != nil && !errors.Is(err, io.EOF) {
+	head, err := textio.ReadStart(raw, magicBytes)
+	if err != nil {
 		return nil, cmp.Or(err, raw.Close())
 	}
-	if err := refuseOtherCodecs(d.Name(), head); err != nil {
+	buffered := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(head), raw), compressedRead)
+	if err := refuseOtherCodecs(d.Name(), head[:min(len(head), magicBytes)]); err != nil {
 		return nil, cmp.Or(err, raw.Close())
 	}
 	r := &decompressor{name: d.Name(), raw: raw}

@@ -62,7 +62,8 @@ func (l *layout) storedScan() connector.Scan {
 	if !l.partitioned() {
 		return l.scan
 	}
-	scan := connector.Scan{Parallelism: l.scan.Parallelism}
+	scan := l.scan
+	scan.Columns = nil
 	for _, column := range l.scan.Columns {
 		if l.index[column] >= 0 {
 			scan.Columns = append(scan.Columns, l.index[column])
@@ -85,7 +86,11 @@ func (l *layout) wrap(split connector.Split, values map[int]vector.Value) connec
 	if !l.partitioned() {
 		return split
 	}
-	return &partitionSplit{split, l, values}
+	partition := &partitionSplit{split, l, values}
+	if resumable, ok := split.(connector.Resumable); ok {
+		return resumablePartition{partition, resumable}
+	}
+	return partition
 }
 
 type partitionSplit struct {
@@ -102,13 +107,41 @@ func (s *partitionSplit) Open(task *connector.Task) (connector.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.extend(stored), nil
+}
+
+func (s *partitionSplit) extend(stored connector.Reader) *partitionReader {
 	r := &partitionReader{Reader: stored, constants: make([]*vector.Vector, len(s.layout.scan.Columns))}
 	for i, column := range s.layout.scan.Columns {
 		if value, ok := s.values[column]; ok {
 			r.constants[i] = value.Repeat(0)
 		}
 	}
-	return r, nil
+	return r
+}
+
+// resumablePartition is the partitionSplit of a streaming job.
+type resumablePartition struct {
+	*partitionSplit
+	connector.Resumable
+}
+
+func (s resumablePartition) Open(task *connector.Task) (connector.Reader, error) {
+	return s.position(s.stored.Open(task))
+}
+
+func (s resumablePartition) Resume(task *connector.Task, position []byte) (connector.Reader, error) {
+	return s.position(s.Resumable.Resume(task, position))
+}
+
+func (s resumablePartition) position(stored connector.Reader, err error) (connector.Reader, error) {
+	if err != nil {
+		return nil, err
+	}
+	return struct {
+		connector.Reader
+		connector.Positioned
+	}{s.extend(stored), stored.(connector.Positioned)}, nil
 }
 
 type noRows struct{}

@@ -120,7 +120,7 @@ func (w *walker) visit(name string, info fs.FileInfo, parts, folders []string) e
 		return nil // a symlink to a folder that is being read
 	}
 	children, err := fs.ReadDir(w.fsys, name)
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	w.ancestors = append(w.ancestors, info)
@@ -132,8 +132,8 @@ func (w *walker) visit(name string, info fs.FileInfo, parts, folders []string) e
 			switch {
 			case err == nil:
 				err = w.visit(childName, childInfo, rest, append(slices.Clip(folders), child.Name()))
-			case len(rest) > 0 && errors.Is(err, fs.ErrNotExist):
-				err = nil // a broken symlink that the pattern does not name
+			case errors.Is(err, fs.ErrNotExist) && (len(rest) > 0 || child.Type()&fs.ModeSymlink == 0):
+				err = nil // a broken symlink that the pattern does not name, or a file that was just removed
 			}
 			if err != nil {
 				return err

@@ -11,8 +11,10 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/textio"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -54,6 +56,10 @@ type inputs struct {
 	only *stream
 	// adjust, if set, has the last word on what was listed.
 	adjust func([]entry, error) ([]entry, error)
+
+	interval time.Duration // between listings of a watched path, or 0
+	tails    bool
+	misuse   error
 
 	pipesMu sync.Mutex
 	pipes   map[string]*stream
@@ -105,6 +111,8 @@ type source struct {
 	mu     sync.Mutex
 	format connector.Format
 	schema vector.Schema
+
+	crews map[int]*textio.Crew // by parallelism
 }
 
 func (s *source) String() string { return s.name }
@@ -133,11 +141,16 @@ func (s *source) Schema() (vector.Schema, error) { return s.resolve(context.Back
 func (s *source) resolve(ctx context.Context) (vector.Schema, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.schema != nil {
-		return s.schema, nil
+	if s.schema != nil || s.misuse != nil {
+		return s.schema, s.misuse
 	}
 	entries, err := s.list()
-	if err != nil {
+	if s.IsUnbounded() && isAbsence(err) {
+		// Plain lines have their schema whatever the files hold.
+		if !textio.IsLines(s.format) {
+			return nil, fmt.Errorf("%w; declare the schema to start before there is a file", err)
+		}
+	} else if err != nil {
 		return nil, err
 	}
 	files := make([]connector.File, len(entries))
@@ -167,7 +180,13 @@ func (s *source) Splits(ctx context.Context, scan connector.Scan) ([]connector.S
 	if err != nil {
 		return nil, err
 	}
-	entries, err := s.list()
+	if s.IsUnbounded() && !scan.Streaming {
+		return nil, fmt.Errorf("%s is watched or tailed, and so needs a streaming job", s)
+	}
+	if s.tails {
+		return []connector.Split{&tailSplit{divider{format: s.format, schema: schema, scan: scan}, s.path}}, nil
+	}
+	entries, err := s.listSoFar()
 	if err != nil {
 		return nil, err
 	}
@@ -201,6 +220,9 @@ func (s *source) Splits(ctx context.Context, scan connector.Scan) ([]connector.S
 
 func (s *source) split(ctx context.Context, e entry, layout *layout) ([]connector.Split, error) {
 	const smallFile = 32 << 10
+	if layout.scan.Streaming {
+		return s.streamingSplits(ctx, e, layout)
+	}
 	file, err := s.file(e)
 	if err != nil {
 		return nil, err

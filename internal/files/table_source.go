@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/vector"
@@ -27,9 +28,12 @@ const metadataMark = "$"
 
 // Source returns the source of the schema's columns and then some of [Metadata],
 // from the files whose absolute paths match the pattern, which may be nil. With no
-// schema it infers one, with a column for every key=value folder.
-func (t Table) Source(schema, metadata vector.Schema, pattern *regexp.Regexp) (connector.Source, error) {
+// schema it infers one, with a column for every key=value folder. With an interval it watches the path.
+func (t Table) Source(schema, metadata vector.Schema, pattern *regexp.Regexp, interval time.Duration) (connector.Source, error) {
 	s := NewSource(t.Path, t.Format, SourceOptions{}).(*source)
+	if interval > 0 {
+		s = NewWatch(t.Path, t.Format, interval).(*source)
+	}
 	s.adjust = func(entries []entry, err error) ([]entry, error) {
 		if err != nil && (len(schema) == 0 || !errors.Is(err, errNoFiles)) {
 			return nil, err

@@ -30,6 +30,7 @@ type DecoderConfig struct {
 	chunked    bool                   // texts are cut by a [cutter]
 	inferred   vector.Schema          // if set, values are not coerced, and other fields are faults
 	dateOrders map[string]infer.Order // by path; they override DateOrder
+	check      func(d *Decoder)       // may report more faults once the values are converted
 }
 
 // Fault is a malformed record, with the first thing that was found wrong with it.
@@ -122,6 +123,9 @@ func (d *Decoder) Next() (*vector.Batch, []Fault, error) {
 	}
 	if d.fatal != nil {
 		return nil, nil, d.fatal
+	}
+	if d.config.check != nil {
+		d.config.check(d)
 	}
 	d.out.Len, d.out.Sel = d.rows, nil
 	if len(d.faults) > 0 {

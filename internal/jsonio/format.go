@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"slices"
 
 	"golang.org/x/text/encoding"
@@ -52,6 +51,8 @@ type format struct {
 	// What inference settled.
 	inferred vector.Schema
 	dates    dateOrders
+
+	envelope *envelope // nil unless the records are change events
 }
 
 func (*format) String() string { return "json" }
@@ -97,7 +98,11 @@ func (f *format) Splits(ctx context.Context, file connector.File, schema vector.
 	if err := f.validate(); err != nil {
 		return nil, err
 	}
-	head, multiline, err := f.head(ctx, file)
+	start, _, _, err := textio.Glance(ctx, file, f.Encoding, 0)
+	if err != nil {
+		return nil, err
+	}
+	head, multiline, err := f.head(ctx, start)
 	if err != nil {
 		return nil, err
 	}
@@ -107,12 +112,15 @@ func (f *format) Splits(ctx context.Context, file connector.File, schema vector.
 		_ = s.add(head, multiline, len(head)) // faults are for the reader
 		dates = s.root.dateOrders(f.dateOrder())
 	}
-	return textio.Splits(ctx, file, scan, f.cutting(multiline), func(task *connector.Task, chunks *textio.Chunks) connector.Reader {
-		return &reader{Chunks: chunks, policy: f.BadRecords, decoder: NewDecoder(task.Memory, DecoderConfig{
-			Schema: schema, Columns: scan.Columns, BatchRows: task.BatchRows, BatchBytes: task.BatchBytes,
-			Multiline: multiline, chunked: multiline, KeepWithNulls: f.BadRecords.Action == connector.KeepWithNulls,
+	cutting := f.cutting(multiline)
+	if _, live := file.(textio.Live); live && multiline {
+		cutting.Cut = new(cutter).cutPromptly
+	}
+	return textio.Splits(ctx, file, scan, cutting, func(task *connector.Task, chunks *textio.Chunks) connector.Reader {
+		return f.newReader(task, chunks, DecoderConfig{
+			Schema: schema, Columns: scan.Columns, Multiline: multiline, chunked: multiline,
 			DateOrder: dates.agreed, dateOrders: dates.byPath, inferred: f.inferred,
-		})}
+		})
 	})
 }
 
@@ -138,66 +146,4 @@ func (f *format) Estimate(ctx context.Context, file connector.File, _ vector.Sch
 		return connector.Statistics{Rows: int64(s.count) * random.Size() / headBytes}
 	}
 	return connector.Statistics{}
-}
-
-// reader decodes one split.
-type reader struct {
-	*textio.Chunks
-	policy  connector.BadRecordPolicy
-	decoder *Decoder
-	border  border
-}
-
-func (r *reader) Read() (*vector.Batch, error) {
-	for {
-		batch, faults, err := r.decoder.Next()
-		if errors.Is(err, io.EOF) {
-			chunk, err := r.border.next(r.Chunks)
-			if err != nil {
-				return nil, err
-			}
-			r.decoder.Reset(chunk)
-			continue
-		} else if err != nil {
-			return nil, placed(r.Chunks, err)
-		}
-		for _, fault := range faults {
-			if r.policy.Action == connector.Fail && r.policy.DeadLetter == nil || errors.Is(fault.Err, errSample) {
-				return nil, placed(r.Chunks, &fault)
-			}
-			if err := r.Reject(r.policy, fault.Bad); err != nil {
-				return nil, err
-			}
-		}
-		if batch.Rows() > 0 {
-			return batch, nil
-		}
-	}
-}
-
-// placed gives a fault in the current chunk its file and line.
-func placed(chunks *textio.Chunks, err error) error {
-	fault, ok := errors.AsType[*Fault](err)
-	if !ok {
-		return err
-	}
-	return &connector.BadRecord{File: chunks.Name(), Line: chunks.Line(fault.At), Column: fault.Column, Text: string(fault.Text), Err: fault.Err}
-}
-
-// border keeps the byte after a chunk, which a scanner overwrites and the next chunk starts with.
-type border struct {
-	at    *byte
-	value byte
-}
-
-func (b *border) next(chunks *textio.Chunks) ([]byte, error) {
-	if b.at != nil {
-		*b.at, b.at = b.value, nil
-	}
-	chunk, err := chunks.Next()
-	if err == nil {
-		b.at = &chunk[:len(chunk)+1][len(chunk)]
-		b.value = *b.at
-	}
-	return chunk, err
 }

@@ -197,6 +197,15 @@ func (c *cutter) cut(data []byte, seen int) (length int) {
 	return length
 }
 
+// cutPromptly also cuts after a line that closes every bracket, so that its record does not wait for the next.
+func (c *cutter) cutPromptly(data []byte, seen int) int {
+	length := c.cut(data, seen)
+	if c.depth == 0 && bytes.HasSuffix(data, []byte{'\n'}) {
+		return len(data)
+	}
+	return length
+}
+
 // skipString returns the position after the string that p is in, if it is in one.
 func (c *cutter) skipString(data []byte, p int) int {
 	for ; c.inString && p < len(data); p++ {

@@ -16,15 +16,23 @@ import (
 )
 
 func (f *format) NewEncoder(w io.Writer, schema vector.Schema) (connector.Encoder, error) {
-	if err := f.validate(); err != nil {
+	if err := f.validateWriting(); err != nil {
 		return nil, err
 	}
 	var framing textio.Framing
 	if f.Array {
 		framing = textio.Framing{Header: "[", Separator: ",", Footer: "\n]\n"}
 	}
+	appendRows := f.rowsAppender(schema)
+	return textio.NewEncoder(w, framing, func(*connector.Task) textio.AppendRows { return appendRows }), nil
+}
+
+func (f *format) rowsAppender(schema vector.Schema) textio.AppendRows {
 	appendObject := ObjectAppender(schema, f.ISOTimestamps)
-	appendRows := func(block []byte, batch *vector.Batch, rows []int32) ([]byte, error) {
+	if f.envelope != nil {
+		return eventsAppender(appendObject)
+	}
+	return func(block []byte, batch *vector.Batch, rows []int32) ([]byte, error) {
 		for _, row := range rows {
 			if !f.Array {
 				block = append(appendObject(block, batch.Columns, int(row)), '\n')
@@ -37,7 +45,6 @@ func (f *format) NewEncoder(w io.Writer, schema vector.Schema) (connector.Encode
 		}
 		return block, nil
 	}
-	return textio.NewEncoder(w, framing, func(*connector.Task) textio.AppendRows { return appendRows }), nil
 }
 
 // ObjectAppender returns the function that appends a row as a JSON object. It is safe for concurrent use.

@@ -34,6 +34,14 @@ type Chunks struct {
 	buffer  []byte // the chunk, and then the start of the next record
 	length  int    // of the chunk
 
+	start, reached position // of the chunk, and of the end of the last batch
+
+	// Rejected records wait for settle if holds is set, so that decoding ahead reports nothing.
+	holds      bool
+	rejected   int
+	letters    []*connector.BadRecord
+	deadLetter func(*connector.BadRecord) error
+
 	// The last answer of Line, from which the next one counts on.
 	cursor int
 	line   int64
@@ -52,7 +60,8 @@ func newChunks(task *connector.Task, name string, options *Options, source chunk
 	return &Chunks{task: task, name: name, options: options, source: source, size: size}
 }
 
-// Next lends the next chunk until the next call, or returns io.EOF. A chunk is
+// Next lends the next chunk until the next call, or returns io.EOF. After another
+// error it may be called again, and the last chunk must not be touched. A chunk is
 // about one read long, plus at most one long record at its start. The file's
 // last chunk is given a final newline if it has none. The caller may change the bytes.
 func (c *Chunks) Next() (chunk []byte, err error) {
@@ -109,6 +118,10 @@ func (c *Chunks) restart(carried []byte) {
 // readRecords extends the buffer from r until it holds a whole record, and
 // returns the length of the whole records, which is 0 only when r has ended.
 func (c *Chunks) readRecords(r io.Reader) (length int, ended bool, err error) {
+	read := fill
+	if c.options.live {
+		read = readSome
+	}
 	for seen := 0; ; seen = len(c.buffer) {
 		have := len(c.buffer)
 		want := c.size
@@ -118,7 +131,7 @@ func (c *Chunks) readRecords(r io.Reader) (length int, ended bool, err error) {
 		if err := c.reserve(have + want); err != nil {
 			return 0, false, err
 		}
-		n, ended, err := fill(r, c.buffer[have:have+want])
+		n, ended, err := read(r, c.buffer[have:have+want])
 		if err != nil {
 			return 0, false, err
 		}

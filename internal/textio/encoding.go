@@ -44,7 +44,7 @@ func readMark(ctx context.Context, file connector.File) (mark, error) {
 	if err != nil {
 		return mark{}, err
 	}
-	head, err := io.ReadAll(io.LimitReader(r, maxMarkBytes))
+	head, err := ReadStart(r, maxMarkBytes)
 	return findMark(head), cmp.Or(err, r.Close())
 }
 
@@ -55,7 +55,7 @@ func Open(ctx context.Context, file connector.File, fallback encoding.Encoding) 
 	if err != nil {
 		return nil, err
 	}
-	head, err := io.ReadAll(io.LimitReader(raw, maxMarkBytes))
+	head, err := ReadStart(raw, maxMarkBytes)
 	if err != nil {
 		return nil, cmp.Or(err, raw.Close())
 	}

@@ -17,6 +17,12 @@ import (
 // the one column "value". It writes a row as its value's text, or as (a, b).
 func Lines() connector.Format { return lines{} }
 
+// IsLines reports whether a format is [Lines].
+func IsLines(format connector.Format) bool {
+	_, ok := format.(lines)
+	return ok
+}
+
 type lines struct{ options Options }
 
 func (lines) String() string { return "txt" }
@@ -109,6 +115,7 @@ func (r *lineReader) Read() (_ *vector.Batch, err error) {
 	ends := r.ends[r.next:]
 	ends = ends[:BatchRows(len(ends), r.task.BatchRows)]
 	r.next, r.out.Len = r.next+len(ends), len(ends)
+	r.Reached(int(ends[len(ends)-1])+1, false)
 	if len(r.out.Columns) == 0 {
 		return &r.out, nil
 	}

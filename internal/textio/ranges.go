@@ -3,7 +3,6 @@ package textio
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 
@@ -23,11 +22,15 @@ type rangedText struct {
 
 const lineStep = 1 << 20
 
-func rangeSplits(file connector.RandomFile, first, size int64, options *Options, newReader NewReader) []connector.Split {
+func rangeSplits(file connector.RandomFile, first, size int64, resumable bool, options *Options, newReader NewReader) []connector.Split {
 	text := &rangedText{file: file, first: first, options: options, newReader: newReader, lines: []int64{0}}
 	var splits []connector.Split
 	for start := first; start < file.Size(); start += size {
-		splits = append(splits, rangeSplit{text, start, min(start+size, file.Size())})
+		if split := (rangeSplit{text, start, min(start+size, file.Size())}); resumable {
+			splits = append(splits, resumableRange{split})
+		} else {
+			splits = append(splits, split)
+		}
 	}
 	return splits
 }
@@ -39,20 +42,43 @@ type rangeSplit struct {
 }
 
 func (s rangeSplit) Open(task *connector.Task) (connector.Reader, error) {
-	at, err := s.text.file.OpenAt(task.Context)
+	chunks, err := s.chunks(task, position{})
 	if err != nil {
 		return nil, err
 	}
-	source := &rangeSource{rangeSplit: s, ReaderAtCloser: at, offset: s.start, aligned: s.start == s.text.first}
-	return s.text.newReader(task, newChunks(task, s.text.file.Name(), s.text.options, source)), nil
+	return s.text.newReader(task, chunks), nil
+}
+
+func (s rangeSplit) chunks(task *connector.Task, from position) (*Chunks, error) {
+	file := s.text.file
+	at, err := file.OpenAt(task.Context)
+	if err != nil {
+		return nil, err
+	}
+	source := &rangeSource{rangeSplit: s, section: section{ReaderAtCloser: at, file: file}, offset: s.start, aligned: s.start == s.text.first}
+	if from.offset > 0 {
+		source.offset, source.aligned, source.nested = from.offset, true, from.nested
+		// The range's last line may hold more records.
+		if before := []byte{0}; from.offset >= s.end && from.offset < file.Size() {
+			if _, err := at.ReadAt(before, from.offset-1); err != nil {
+				return nil, errors.Join(err, at.Close())
+			}
+			if before[0] != s.text.options.Newline {
+				source.end = from.offset + 1
+			}
+		}
+	}
+	chunks := newChunks(task, file.Name(), s.text.options, source)
+	chunks.reached = from
+	return chunks, nil
 }
 
 type rangeSource struct {
 	rangeSplit
-	connector.ReaderAtCloser
-	aligned bool  // offset is at the start of a line
+	section
+	aligned bool  // offset is at the start of a record
+	nested  bool  // as in position, for the first chunk
 	offset  int64 // of the buffer
-	read    int64 // where reading goes on
 
 	// The last answer of firstLine.
 	countedTo, counted int64
@@ -67,6 +93,7 @@ func (s *rangeSource) next(c *Chunks) (int, error) {
 	if s.offset += int64(c.length); s.offset >= s.end {
 		return 0, io.EOF
 	}
+	c.start, s.nested = position{s.offset, s.nested}, false
 	c.restart(c.buffer[c.length:])
 	s.read = s.offset + int64(len(c.buffer))
 	length, _, err := c.readRecords(s)
@@ -94,24 +121,6 @@ func (s *rangeSource) align(c *Chunks) error {
 		}
 	}
 	return nil
-}
-
-// Read ends at the size that the file had when it was split.
-func (s *rangeSource) Read(p []byte) (int, error) {
-	left := s.text.file.Size() - s.read
-	if left <= 0 {
-		return 0, io.EOF
-	}
-	p = p[:min(int64(len(p)), left)]
-	n, err := s.ReadAt(p, s.read)
-	s.read += int64(n)
-	switch {
-	case n == len(p):
-		return n, nil
-	case errors.Is(err, io.EOF):
-		return n, fmt.Errorf("%s became shorter while it was being read", s.text.file.Name())
-	}
-	return n, err
 }
 
 func (s *rangeSource) firstLine() int64 {

@@ -17,9 +17,16 @@ type sharedText struct {
 	turn    chan struct{} // holds a token while a split uses the fields below
 
 	text    io.ReadCloser
-	carried []byte // the start of a record that the last read cut off
-	lines   int64  // before carried
-	err     error  // io.EOF at the end
+	carried []byte   // the start of a record that the last read cut off
+	lines   int64    // before carried
+	at      position // of carried
+	err     error    // io.EOF at the end
+
+	passedLines func() (int64, error) // those that a seek left out of lines; may be nil
+}
+
+func newSharedText(file connector.File, options *Options) *sharedText {
+	return &sharedText{file: file, options: options, turn: make(chan struct{}, 1)}
 }
 
 type sharedSplit struct {
@@ -42,15 +49,29 @@ type sharedSource struct {
 	line int64
 }
 
-func (s *sharedSource) firstLine() int64 { return s.line }
+func (s *sharedSource) firstLine() int64 {
+	if s.passedLines == nil {
+		return s.line
+	}
+	passed, err := s.passedLines()
+	if err != nil {
+		return 0
+	}
+	return passed + s.line
+}
 
-func (s *sharedSource) next(c *Chunks) (length int, err error) {
+func (s *sharedSource) next(c *Chunks) (int, error) {
 	if err := s.takeTurn(c); err != nil {
 		return 0, err
 	}
 	defer func() { <-s.turn }()
+	return s.cut(c)
+}
+
+// cut is next for the holder of the turn.
+func (s *sharedSource) cut(c *Chunks) (int, error) {
 	if s.err == nil && s.text == nil {
-		s.err = s.start(c)
+		s.err = s.start(c.task.Context)
 	}
 	if s.err != nil {
 		return 0, s.err
@@ -60,10 +81,14 @@ func (s *sharedSource) next(c *Chunks) (length int, err error) {
 	length, ended, err := c.readRecords(s.text)
 	if s.err = err; ended {
 		s.err = io.EOF
+		if random, ok := s.file.(connector.RandomFile); ok && hasShrunk(c.task.Context, random) {
+			length, s.err = 0, errShorter(random)
+		}
 	}
 	if length == 0 {
 		return 0, s.err
 	}
+	c.start, s.at = s.at, position{offset: s.at.offset + int64(length)}
 	s.carried = append(s.carried[:0], c.buffer[length:]...)
 	s.lines += countLines(c.buffer[:length], s.options.Newline)
 	return length, nil
@@ -87,16 +112,6 @@ func (s *sharedSource) takeTurn(c *Chunks) error {
 	}
 }
 
-func (s *sharedSource) start(c *Chunks) (err error) {
-	if s.text, err = Open(c.task.Context, s.file, s.options.Encoding); err != nil {
-		return err
-	}
-	counter := lineCounter{newline: s.options.Newline}
-	_, err = io.CopyN(&counter, s.text, s.options.Skip)
-	s.lines = counter.lines
-	return err
-}
-
 // Close closes the file with the last open split. If that is before its end, the rest is not wanted.
 func (s *sharedSource) Close() error {
 	if s.open.Add(-1) > 0 {
@@ -115,7 +130,7 @@ func (s *sharedSource) Close() error {
 // Sequential reads a whole file outside any job, on the Go heap, as inference does.
 func Sequential(ctx context.Context, file connector.File, options Options) *Chunks {
 	options.Newline = cmp.Or(options.Newline, '\n')
-	text := &sharedText{file: file, options: &options, turn: make(chan struct{}, 1)}
+	text := newSharedText(file, &options)
 	text.open.Add(1)
 	task := &connector.Task{Context: ctx, BatchBytes: maxChunkBytes / 4}
 	return newChunks(task, file.Name(), &options, &sharedSource{sharedText: text})

@@ -41,6 +41,8 @@ type Options struct {
 	// SplitBytes and ChunkBytes replace the usual sizes of a split and of a read.
 	SplitBytes int64
 	ChunkBytes int
+
+	live bool
 }
 
 // NewReader returns the decoder of one split. Its Close must close chunks.
@@ -49,23 +51,31 @@ type NewReader func(task *connector.Task, chunks *Chunks) connector.Reader
 // Splits divides a file. A random-access file of plain lines becomes byte
 // ranges, each with the lines that start in it. Any other is read once, in
 // order, by several splits that take chunks in turn and decode them in parallel.
+// In a streaming job the splits are connector.Resumable: ranges of a fixed size, or else one [Ordered].
 func Splits(ctx context.Context, file connector.File, scan connector.Scan, options Options, newReader NewReader) ([]connector.Split, error) {
 	options.Newline = cmp.Or(options.Newline, '\n')
 	parallelism := int64(max(scan.Parallelism, 1))
 	if random, ok := file.(connector.RandomFile); ok {
 		size := cmp.Or(options.SplitBytes, min(max(random.Size()/(splitsPerSubtask*parallelism), minSplitBytes), defaultSplitBytes))
-		if options.Cut == nil && options.Encoding == nil {
+		if scan.Streaming {
+			size = cmp.Or(options.SplitBytes, defaultSplitBytes)
+		}
+		if options.Cut == nil && options.Encoding == nil && (!scan.Streaming || !scan.Ordered) {
 			mark, err := readMark(ctx, random)
 			if err != nil {
 				return nil, err
 			}
 			if mark.encoding == nil {
-				return rangeSplits(random, int64(len(mark.bytes))+options.Skip, size, &options, newReader), nil
+				return rangeSplits(random, int64(len(mark.bytes))+options.Skip, size, scan.Streaming, &options, newReader), nil
 			}
 		}
 		parallelism = min(parallelism, random.Size()/size+1)
 	}
-	shared := &sharedText{file: file, options: &options, turn: make(chan struct{}, 1)}
+	if scan.Streaming {
+		_, options.live = file.(Live)
+		return []connector.Split{&Ordered{file: file, options: &options, newReader: newReader}}, nil
+	}
+	shared := newSharedText(file, &options)
 	splits := make([]connector.Split, parallelism)
 	for i := range splits {
 		splits[i] = &sharedSplit{text: shared, joins: i > 0, newReader: newReader}
