@@ -51,8 +51,10 @@ func (s *localStorage) path(name string) string {
 func (s *localStorage) Put(_ context.Context, name string, write func(io.Writer) error) error {
 	partial := s.path(partialPrefix + strings.ToLower(rand.Text()))
 	folder := filepath.Dir(s.path(name))
-	if err := disk.MakeFolders(s.disk, folder); err != nil {
-		return err
+	if _, absent := s.disk.Size(folder); absent != nil {
+		if err := disk.MakeFolders(s.disk, folder); err != nil {
+			return err
+		}
 	}
 	if err := s.create(partial, write); err != nil {
 		return err

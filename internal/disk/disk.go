@@ -46,22 +46,23 @@ type Entry struct {
 	IsFolder bool
 }
 
-// MakeFolders creates a folder and its missing parents, durably.
+// MakeFolders creates a folder and its missing parents, durably. It also syncs the name
+// of the deepest that exists, since the process that made it may have died before it could.
 func MakeFolders(system FS, path string) error {
 	parent := filepath.Dir(path)
-	err := system.Mkdir(path)
+	_, err := system.Size(path)
 	if errors.Is(err, fs.ErrNotExist) && parent != path {
 		if err = MakeFolders(system, parent); err == nil {
 			err = system.Mkdir(path)
 		}
 	}
-	if errors.Is(err, fs.ErrExist) {
-		return nil
-	}
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return system.SyncFolder(parent)
+	if err := system.SyncFolder(parent); !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {
+		return err
+	}
+	return nil // the parent is not ours
 }
 
 // SyncAndClose makes a file's contents durable. It closes the file whatever happens.

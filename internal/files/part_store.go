@@ -148,11 +148,15 @@ func (s *diskParts) DiscardAll(_ context.Context, owner string) error {
 	return s.discardBelow(s.root, pendingSuffix(owner))
 }
 
+// discardBelow also syncs the names of the partitions, which a run that died may just have made.
 func (s *diskParts) discardBelow(folder, suffix string) error {
 	entries, err := s.disk.ReadDir(folder)
+	if err == nil && slices.ContainsFunc(entries, isPartition) {
+		err = s.disk.SyncFolder(folder)
+	}
 	for i := 0; i < len(entries) && err == nil; i++ {
 		switch name := entries[i].Name; {
-		case entries[i].IsFolder && strings.Contains(name, "="):
+		case isPartition(entries[i]):
 			err = s.discardBelow(filepath.Join(folder, name), suffix)
 		case strings.HasPrefix(name, ".") && strings.HasSuffix(name, suffix):
 			err = disk.RemoveIfPresent(s.disk, filepath.Join(folder, name))
@@ -163,6 +167,8 @@ func (s *diskParts) discardBelow(folder, suffix string) error {
 	}
 	return err
 }
+
+func isPartition(entry disk.Entry) bool { return entry.IsFolder && strings.Contains(entry.Name, "=") }
 
 type diskUpload struct {
 	disk disk.FS
