@@ -49,6 +49,7 @@ func (t *Table) Retain(keep func(id int) bool) {
 		count++
 	}
 	old.Free()
+	t.heap.Overdrawn = false // a refusal while both heaps existed says nothing of what is free now
 	t.index.Free(t.account)
 	t.rows, t.hashes = t.rows[:count*t.stride], t.hashes[:count]
 	pages.Shrink(t.account, &t.hashes)

@@ -36,7 +36,9 @@ type Backend struct {
 	spaces, caches int
 	overhead       *memory.Reservation // their part on the Go heap
 	untidy         []*space
-	short          bool // elastic memory was refused
+	short          bool  // elastic memory was refused
+	fixed          int64 // the memory that no eviction frees, as of the last
+	calls          int
 	disk           onDisk
 
 	snapshots  int

@@ -138,7 +138,7 @@ func readLog(ctx context.Context, files state.Files, file state.File, wanted fun
 			return errDamaged
 		}
 		if logID := binary.LittleEndian.Uint64(block[8:]); wanted(logID) {
-			if err := errors.Join(ctx.Err(), visit(logID, block[headerSize:])); err != nil {
+			if err := visit(logID, block[headerSize:]); err != nil {
 				return err
 			}
 		}

@@ -127,6 +127,8 @@ func (from *source) restore(t *table) (err error) {
 		l.hasher = keys.NewHasher(b.account)
 	}
 	l.inPlace = from.adopted && l.transcode == nil
+	t.busy = l.inPlace
+	defer func() { t.busy = false }()
 	logged := map[uint64]*space{}
 	for _, described := range old.spaces {
 		s := t.space(described.namespace)
@@ -191,7 +193,7 @@ func (l *loader) put(s *space, level uint8) error {
 	if err != nil || len(sel) == 0 {
 		return err
 	}
-	if err := t.begin(); err != nil {
+	if err := errors.Join(l.backend.ctx.Err(), t.begin()); err != nil {
 		return err
 	}
 	var ids []int32

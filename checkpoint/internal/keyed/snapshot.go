@@ -20,7 +20,7 @@ func (b *Backend) Snapshot() (state.Upload, error) {
 		return nil, err
 	}
 	if b.unfinished.Swap(true) {
-		b.log = nil // the last snapshot was never stored
+		b.log, b.disk.image = nil, nil // the last snapshot was never stored
 	}
 	b.snapshots++
 	writer := &logWriter{folder: &b.folder, name: fmt.Sprintf("%s-%d.log", b.runID, b.snapshots)}

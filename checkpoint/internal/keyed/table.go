@@ -24,6 +24,8 @@ type table struct {
 	names    names
 	spares   []*cache
 	current  *space // the one whose ids hold, or nil
+	// busy is set while a scan or a restore needs the parts on disk to stay.
+	busy     bool
 	ids      []int32
 	incoming *records // entries on their way from the disk
 }
