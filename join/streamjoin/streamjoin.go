@@ -34,7 +34,7 @@ type Regular struct {
 	spec.Join
 	// LeftUpdates and RightUpdates are set for a retract changelog. An upsert one must be normalized first.
 	LeftUpdates, RightUpdates bool
-	// LeftTTL and RightTTL, unless 0, are the processing time after which a key's rows are forgotten if none was added or retracted.
+	// LeftTTL and RightTTL, unless 0, are the processing time after which a side's row is forgotten.
 	LeftTTL, RightTTL int64
 }
 
@@ -45,7 +45,7 @@ func (s Regular) Updates() bool {
 
 // Interval joins inserts for which left time + Lower <= right time <= left time + Upper, and emits inserts. It is of
 // any kind but spec.LeftNotIn. A padded row comes when the watermark shows that no match can, and so the output's
-// watermark is held back by the larger of Upper and -Lower.
+// watermark is held back by one more than the larger of Upper and -Lower.
 type Interval struct {
 	spec.Join
 	// LeftTime and RightTime index each input's own columns, or are spec.FromTimes. ProcessingTime replaces them.
@@ -53,7 +53,8 @@ type Interval struct {
 	ProcessingTime      bool
 	Lower, Upper        int64
 	// DropLate drops every row whose time is below the watermark, as Flink's DataStream API does.
-	// Without it, as in Flink's SQL, such a row still joins the rows that are kept.
+	// Without it, as in Flink's SQL, such a row still joins the rows that are kept, and counts
+	// as late only if its whole interval has passed.
 	DropLate bool
 	// Stamp sets Batch.Times to the later time of a pair, or to that of a row alone.
 	Stamp bool
@@ -73,7 +74,7 @@ type Window struct {
 
 // Temporal joins each left row with the version of its key that the right input had at the row's time, once the
 // watermark reaches that. It is spec.Inner or spec.LeftOuter. RightKeys are the table's primary key. The right
-// input has any kinds: UpdateBefore and Delete end a version. Output rows have the left row's kind and no Times.
+// input has any kinds: Delete ends a version, and UpdateBefore is ignored. Output rows have the left row's kind and no Times.
 type Temporal struct {
 	spec.Join
 	// LeftTime and RightTime index each input's own columns, or are spec.FromTimes.
