@@ -1,7 +1,9 @@
 package chain
 
 import (
+	"context"
 	"errors"
+	"runtime/pprof"
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/vector"
@@ -16,10 +18,13 @@ type link struct {
 	ctx  *flow.Context // set between open and close
 	part vector.Batch
 	done bool // the step needs no more input
+	// labels name the step in CPU profiles.
+	labels context.Context
+	timing
 }
 
 func (r *running) link(step *Step) *link {
-	l := &link{Step: step, task: r}
+	l := &link{Step: step, task: r, labels: pprof.WithLabels(r.Context.Context, pprof.Labels("operator", step.Name))}
 	r.links = append(r.links, l)
 	for _, next := range step.Next {
 		l.next = append(l.next, r.link(next))
@@ -32,6 +37,13 @@ func (l *link) open() error {
 	ctx.Name, ctx.Metrics, ctx.Memory = l.Name, l.Metrics, l.task.newAccount(l.Name)
 	l.ctx = &ctx
 	l.task.enter(l)
+	if l.task.stream != nil {
+		if err := l.openState(); err != nil {
+			l.ctx = nil
+			ctx.Memory.Close()
+			return err
+		}
+	}
 	if l.Operator == nil {
 		return l.task.Input.Open(l.ctx)
 	}
@@ -41,24 +53,24 @@ func (l *link) open() error {
 // emit hands the step's output on. It returns flow.ErrDone when no follower needs more.
 func (l *link) emit(batch *vector.Batch) error {
 	if !l.Lends {
-		return l.deliver(batch)
+		return l.deliver(batch, 0)
 	}
 	const slack = 4 // so that ordinary batches stay whole
 	for rows := batch.Selected(); len(rows) > 0; {
 		count, _ := batch.Fit(rows, slack*l.task.Context.BatchBytes)
 		if count == batch.Rows() {
-			return l.deliver(batch)
+			return l.deliver(batch, 0)
 		}
 		l.part = *batch
 		l.part.Sel, rows = rows[:count], rows[count:]
-		if err := l.deliver(&l.part); err != nil {
+		if err := l.deliver(&l.part, 0); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *link) deliver(batch *vector.Batch) error {
+func (l *link) deliver(batch *vector.Batch, port int) error {
 	rows := int64(batch.Rows())
 	if rows == 0 {
 		return nil
@@ -69,12 +81,13 @@ func (l *link) deliver(batch *vector.Batch) error {
 	}
 	wanted := len(l.next) == 0
 	for _, next := range l.next {
-		if next.done {
+		if next.done || next.Port != port {
+			wanted = wanted || !next.done
 			continue
 		}
 		next.Metrics.RowsIn.Add(rows)
 		caller := l.task.enter(next)
-		if err := next.leave(caller, next.Operator.Push(batch)); err != nil {
+		if err := next.leave(caller, next.push(batch)); err != nil {
 			return err
 		}
 		wanted = wanted || !next.done
@@ -85,8 +98,15 @@ func (l *link) deliver(batch *vector.Batch) error {
 	return nil
 }
 
+func (l *link) push(batch *vector.Batch) error {
+	if l.task.second && l == l.task.links[1] {
+		return l.Operator.(flow.TwoInput).PushSecond(batch)
+	}
+	return l.Operator.Push(batch)
+}
+
 func (l *link) flush(reason flow.FlushReason) error {
-	if l.Operator == nil {
+	if l.Operator == nil || l.ended {
 		return nil
 	}
 	caller := l.task.enter(l)
@@ -100,6 +120,7 @@ func (l *link) close() error {
 		return nil
 	}
 	l.ctx = nil
+	l.stopWaking()
 	defer func() {
 		l.Metrics.NotePeak(ctx.Memory.Peak())
 		ctx.Memory.Close()

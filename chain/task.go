@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"runtime/pprof"
 	"time"
 
 	"github.com/millrace/millrace/internal/flow"
@@ -25,6 +26,10 @@ type Step struct {
 	// Lends is set if the step's rows may refer to far more bytes than it holds,
 	// as when many share one long string. The task then cuts its batches by size.
 	Lends bool
+	// Port is the side output of the step before that this one takes, or 0.
+	Port int
+	// State is set for a step that checkpoints cover.
+	State *State
 }
 
 // Task is one subtask of a chain.
@@ -36,6 +41,10 @@ type Task struct {
 	Head    *Step
 	// Fail receives the task's errors. It must cancel the context.
 	Fail func(error)
+	// Source is set if no other task feeds this one, so that its barriers come from the coordinator.
+	Source bool
+
+	stream *streaming // set by NewGroup
 }
 
 // running is a task's state while it runs.
@@ -44,18 +53,31 @@ type running struct {
 	links   []*link // in chain order; the first is the input's
 	current *link   // the step whose code is running
 	since   time.Time
+	second  bool // the batch in hand is of the second input
 }
 
 // Run runs the task to its end on the calling goroutine, which must then exit:
 // pinning keeps its thread. No panic escapes.
 func (t *Task) Run() {
 	t.Slot.Pin()
-	r := &running{Task: t, since: time.Now()}
-	r.current = r.link(t.Head)
+	var r *running
+	var process func() error
+	if t.stream != nil {
+		r, process = t.stream.running, t.stream.process
+	} else {
+		r = t.prepare()
+		process = r.process
+	}
 	for i := len(r.links) - 1; i >= 0; i-- {
 		defer r.guard(r.links[i].close)
 	}
-	r.guard(r.process)
+	r.guard(process)
+}
+
+func (t *Task) prepare() *running {
+	r := &running{Task: t, since: time.Now()}
+	r.current = r.link(t.Head)
+	return r
 }
 
 // guard runs f and fails the job if f fails, panics or ends the goroutine.
@@ -72,12 +94,20 @@ func (r *running) guard(f func() error) {
 	err = f()
 }
 
-func (r *running) process() error {
-	// The input opens last, so that nothing is read unless all operators could open.
+// open opens the input last, so that nothing is read unless all operators could open.
+func (r *running) open() error {
 	for i := len(r.links) - 1; i >= 0; i-- {
 		if err := r.links[i].open(); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// process runs a task of a batch job.
+func (r *running) process() error {
+	if err := r.open(); err != nil {
+		return err
 	}
 	head := r.links[0]
 	for {
@@ -136,6 +166,7 @@ func (r *running) enter(l *link) *link {
 	before, elapsed := r.current, time.Since(r.since)
 	before.Metrics.BusyNanos.Add(int64(elapsed))
 	r.current, r.since = l, r.since.Add(elapsed)
+	pprof.SetGoroutineLabels(l.labels)
 	return before
 }
 

@@ -21,12 +21,33 @@ func (f *Folder) Export(ctx context.Context, m *Manifest, target connector.Stora
 	return nil
 }
 
-func export(ctx context.Context, m *Manifest, from *store, target connector.Storage) (err error) {
-	switch names, err := target.List(ctx); {
-	case err != nil:
-		return err
-	case len(names) > 0:
+// CheckTarget fails if a savepoint cannot be written to the target.
+func CheckTarget(ctx context.Context, target connector.Storage) error {
+	const probe = "probe"
+	err := checkEmpty(ctx, target)
+	if err == nil {
+		err = target.Put(ctx, probe, func(io.Writer) error { return nil })
+	}
+	if err == nil {
+		err = target.Remove(ctx, probe)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write a savepoint to %s: %w", target, err)
+	}
+	return nil
+}
+
+func checkEmpty(ctx context.Context, target connector.Storage) error {
+	names, err := target.List(ctx)
+	if err == nil && len(names) > 0 {
 		return fmt.Errorf("it holds %s; choose a new or empty folder", names[0])
+	}
+	return err
+}
+
+func export(ctx context.Context, m *Manifest, from *store, target connector.Storage) (err error) {
+	if err := checkEmpty(ctx, target); err != nil {
+		return err
 	}
 	var written []string
 	defer func() {

@@ -1,7 +1,7 @@
 // Package engine runs Millrace programs.
 //
 // An [Env] holds the options and the sinks that a program has declared with
-// package dataset. Nothing runs until [Env.Execute], which walks back from the
+// package dataset or datastream. Nothing runs until [Env.Execute], which walks back from the
 // sinks to a logical plan, optimizes it, fuses its operators into the chains of
 // a job graph, and runs each chain as parallel tasks.
 //
@@ -29,11 +29,44 @@ func NewEnv(options ...Option) *Env {
 // or ctx is cancelled, no file sink's output appears. Either way, all its
 // goroutines have ended and its memory is free when it returns.
 func (e *Env) Execute(ctx context.Context) (*Result, error) {
+	job, err := e.Start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return job.Wait()
+}
+
+// Start is [Env.Execute] without the wait. It returns the errors of planning, and [Job.Wait] the others.
+func (e *Env) Start(ctx context.Context) (*Job, error) {
 	r, sinks, err := e.declared(true)
 	if err != nil {
 		return nil, err
 	}
-	return r.execute(ctx, sinks)
+	return r.start(ctx, sinks)
+}
+
+// With returns an empty environment with further options. Unless one of them is [Memory], the two share their budget.
+func (e *Env) With(options ...Option) *Env {
+	r, ok := (*plan.Program)(e).Runner().(*runner)
+	if !ok {
+		return &Env{}
+	}
+	return (*Env)(plan.NewProgram(&runner{r.with(options), r.watch}))
+}
+
+// CheckRestore reports whether the job that Execute would run can start from its savepoint or newest
+// checkpoint. It opens the operators and loads their state, but reads no row, writes nothing and takes no lock.
+func (e *Env) CheckRestore(ctx context.Context) error {
+	r, sinks, err := e.declared(false)
+	if err != nil {
+		return err
+	}
+	job, err := r.newJob(ctx, sinks)
+	if err != nil {
+		return err
+	}
+	defer job.cancel(nil)
+	return job.tryRestore()
 }
 
 // Explain returns the logical plan, the optimized plan and the job graph of what Execute would run.
@@ -53,7 +86,7 @@ func (e *Env) declared(take bool) (*runner, []*plan.Node, error) {
 	}
 	sinks, err := program.Sinks(take)
 	if err == nil && len(sinks) == 0 {
-		err = errors.New("the job has no sink, so it would do nothing; call Print, Write, WriteAsText or WriteAsCSV on a data set before each Execute")
+		err = errors.New("the job has no sink, so it would do nothing; call Print, Write, WriteAsText or WriteAsCSV on a data set or stream before each Execute")
 	}
 	return r, sinks, err
 }
@@ -71,8 +104,17 @@ func (r *runner) Fork(parallelism int, watch func(rowsRead func() int64)) *plan.
 }
 
 func (r *runner) Run(ctx context.Context, sinks []*plan.Node) error {
-	_, err := r.execute(ctx, sinks)
+	job, err := r.start(ctx, sinks)
+	if err == nil {
+		_, err = job.Wait()
+	}
 	return err
+}
+
+func (r *runner) Instrument(hooks plan.Hooks) *plan.Program {
+	fork := *r
+	fork.hooks = plan.Hooks{Clock: cmp.Or(hooks.Clock, r.hooks.Clock), Phase: hooks.Phase}
+	return plan.NewProgram(&fork)
 }
 
 func (r *runner) Explain(sinks []*plan.Node, format uint8) (string, error) {

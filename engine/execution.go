@@ -18,7 +18,7 @@ import (
 // execution is an execution graph: the parallel tasks of some chains and the
 // exchanges between them. A job has one, and each superstep of an iteration another.
 type execution struct {
-	*job
+	*attempt
 	loop      *iteration // nil outside a superstep
 	instances map[*optimizer.Step]*instance
 	gates     map[*optimizer.Step][]*exchange.Gate
@@ -31,6 +31,7 @@ func (x *execution) run(chains []*vertex) {
 	var running sync.WaitGroup
 	defer func() {
 		running.Wait()
+		x.stream.close(x.attempt)
 		for _, in := range x.instances {
 			x.release(in)
 		}
@@ -45,9 +46,13 @@ func (x *execution) run(chains []*vertex) {
 		return nil
 	}); err != nil {
 		x.fail(err)
+		return
 	}
 	for _, task := range tasks {
 		running.Go(task)
+	}
+	if x.stream != nil {
+		x.stream.coordinate(x.attempt)
 	}
 }
 
@@ -67,6 +72,7 @@ func (x *execution) deploy(chains []*vertex) (tasks []func()) {
 	for _, v := range chains {
 		x.connect(v.head())
 	}
+	var made []*chain.Task
 	for _, v := range chains {
 		// Shared state is freed as soon as the last task that uses it ends.
 		var used []*instance
@@ -80,6 +86,7 @@ func (x *execution) deploy(chains []*vertex) (tasks []func()) {
 		}
 		for subtask := range v.head().Parallelism {
 			task := x.newTask(v.head(), subtask)
+			made = append(made, task)
 			tasks = append(tasks, func() {
 				defer func() {
 					for _, in := range used {
@@ -91,6 +98,9 @@ func (x *execution) deploy(chains []*vertex) (tasks []func()) {
 				task.Run()
 			})
 		}
+	}
+	if x.stream != nil {
+		x.stream.group.Store(chain.NewGroup(made))
 	}
 	return tasks
 }
@@ -110,6 +120,9 @@ func (x *execution) connect(head *optimizer.Step) {
 	x.gates[head] = gates
 	for i, e := range head.Inputs {
 		s := spec.Exchange{Ship: e.Ship, Schema: e.From.Schema, Keys: e.Keys, Partitioner: e.Partitioner, Capacity: x.capacity}
+		if op, ok := head.Op.(plan.Stream); ok {
+			s.Second, s.Untimed = i == 1, op.Input(i).Untimed
+		}
 		if e.Ship == spec.Range {
 			ranges := x.instance(e.Sample).ranges
 			s.Partitioner = func(account *memory.Account, _ int) func(*vector.Batch, []int32) error {
@@ -126,8 +139,8 @@ func (x *execution) connect(head *optimizer.Step) {
 
 func (x *execution) newTask(head *optimizer.Step, subtask int) *chain.Task {
 	task := &chain.Task{
-		Context: flow.Context{Context: x.ctx, Job: x.shared, Subtask: subtask, Parallelism: head.Parallelism},
-		Slot:    x.slots[subtask], Head: x.newStep(head, subtask), Fail: x.fail,
+		Context: flow.Context{Context: x.ctx, Job: x.shared, Subtask: subtask, Parallelism: head.Parallelism, Waits: &x.stats[head].waits[subtask]},
+		Slot:    x.slots[subtask], Head: x.newStep(head, subtask), Fail: x.fail, Source: len(head.Inputs) == 0,
 	}
 	if x.loop != nil {
 		task.Context.Superstep = x.loop.superstep
@@ -135,7 +148,9 @@ func (x *execution) newTask(head *optimizer.Step, subtask int) *chain.Task {
 	if len(head.Inputs) == 0 {
 		task.Input = x.instances[head].input(subtask)
 	} else {
-		task.Input = x.gates[head][subtask]
+		if task.Input = x.gates[head][subtask]; x.Streaming {
+			task.Input = x.gates[head][subtask].Streaming()
+		}
 		task.Head = &chain.Step{Name: label(head), Metrics: &flow.Metrics{}, Next: []*chain.Step{task.Head}}
 	}
 	return task
@@ -144,6 +159,12 @@ func (x *execution) newTask(head *optimizer.Step, subtask int) *chain.Task {
 // newStep makes one subtask's instance of a step and of those chained to it.
 func (x *execution) newStep(step *optimizer.Step, subtask int) *chain.Step {
 	s := &chain.Step{Name: label(step), Metrics: &x.stats[step].subtasks[subtask], Lends: lends(step)}
+	if side, ok := step.Op.(plan.SideOutput); ok {
+		s.Port = side.Port
+	}
+	if step.StateID != "" {
+		s.State = x.stream.stateOf(x.attempt, step, subtask)
+	}
 	if len(step.Inputs) > 0 {
 		s.Operator = x.instances[step].operator(subtask)
 	}
@@ -151,7 +172,7 @@ func (x *execution) newStep(step *optimizer.Step, subtask int) *chain.Step {
 		if out.consumer.Chained() {
 			s.Next = append(s.Next, x.newStep(out.consumer, subtask))
 		} else {
-			s.Next = append(s.Next, &chain.Step{Name: label(out.consumer), Metrics: &flow.Metrics{}, Operator: x.exchanges[out].Writer()})
+			s.Next = append(s.Next, &chain.Step{Name: label(out.consumer), Metrics: &flow.Metrics{Sender: s.Metrics}, Operator: x.exchanges[out].Writer()})
 		}
 	}
 	return s

@@ -38,6 +38,7 @@ type operatorView struct {
 	Site        string         `json:"site,omitempty"`
 	Parallelism int            `json:"parallelism,omitempty"`
 	Rows        int64          `json:"estimatedRows,omitempty"`
+	StateID     string         `json:"stateId,omitempty"`
 	Inputs      []edgeView     `json:"inputs,omitempty"`
 	Stats       *OperatorStats `json:"stats,omitempty"`
 }
@@ -87,7 +88,7 @@ func describe(sinks []*plan.Node, graph *jobGraph) *description {
 }
 
 func describeStep(step *optimizer.Step) operatorView {
-	view := operatorView{ID: step.ID, Name: step.Name, Site: step.Site, Parallelism: step.Parallelism, Rows: int64(step.Rows)}
+	view := operatorView{ID: step.ID, Name: step.Name, Site: step.Site, Parallelism: step.Parallelism, Rows: int64(step.Rows), StateID: step.StateID}
 	view.Kind, view.Detail = step.Describe()
 	for _, e := range step.Inputs {
 		view.Inputs = append(view.Inputs, edgeView{From: e.From.ID, Ship: e.Ship.String(), Keys: plan.Names(e.From.Schema, e.Keys), Mode: pipelined})
@@ -135,7 +136,14 @@ func (d *description) text() string {
 		fmt.Fprintf(&s, "Rules: %s\n", strings.Join(d.Rules, ", "))
 	}
 	for _, op := range d.Optimized {
-		fmt.Fprintf(&s, "%3d %s%s  (parallelism %d, about %d rows)\n", op.ID, op.title(), op.inputs(), op.Parallelism, op.Rows)
+		fmt.Fprintf(&s, "%3d %s%s  (parallelism %d", op.ID, op.title(), op.inputs(), op.Parallelism)
+		if op.Rows > 0 {
+			fmt.Fprintf(&s, ", about %d rows", op.Rows)
+		}
+		if op.StateID != "" {
+			fmt.Fprintf(&s, ", state %s", op.StateID)
+		}
+		s.WriteString(")\n")
 		if op.Stats != nil {
 			fmt.Fprintf(&s, "      %s\n", op.Stats.summary())
 		}

@@ -44,6 +44,11 @@ func replaying(side func() flow.Side) *instance {
 }
 
 func (x *execution) instantiate(step *optimizer.Step) *instance {
+	if x.stream != nil {
+		if in := x.stream.instantiate(x.attempt, step); in != nil {
+			return in
+		}
+	}
 	switch op := step.Op.(type) {
 	case optimizer.Source:
 		return x.newSource(step, op)
@@ -68,7 +73,7 @@ func (x *execution) instantiate(step *optimizer.Step) *instance {
 		return each(func() flow.Operator { return over.New(op.Over) })
 	case optimizer.RankFilter:
 		return each(func() flow.Operator { return aggregate.NewRankFilter(op.RankFilter) })
-	case plan.Union, plan.Partition:
+	case plan.Union, plan.Partition, plan.SideOutput:
 		return each(relay.NewAll)
 	case plan.First:
 		if len(op.Keys) == 0 {

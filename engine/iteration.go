@@ -65,14 +65,14 @@ func (it *iteration) run(ctx *flow.Context) error {
 
 	stats := it.outer.stats[it.step]
 	for ctx.Err() == nil {
-		(&execution{job: it.outer.job, loop: it}).run(update)
+		(&execution{attempt: it.outer.attempt, loop: it}).run(update)
 		pending := it.slots[plan.PendingSlot]
 		stats.supersteps, stats.converged = it.superstep, pending != nil && pending.Rows() == 0
 		if stats.converged || it.superstep == it.op.Loop.MaxSupersteps {
 			break
 		}
 		it.superstep++
-		(&execution{job: it.outer.job, loop: it}).run(body)
+		(&execution{attempt: it.outer.attempt, loop: it}).run(body)
 		done := it.slots
 		it.slots, it.next = it.next, [2]*spill.Store{}
 		if err := closeStores(done[:]); err != nil {

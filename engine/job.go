@@ -1,79 +1,207 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"iter"
+	"log/slog"
 	"sync"
 	"time"
 
-	"github.com/millrace/millrace/chain"
-	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/checkpoint"
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/optimizer"
 	"github.com/millrace/millrace/internal/plan"
 )
 
-// job is one run of a job graph.
-type job struct {
-	*jobGraph
-	shared     *flow.Job
-	ctx        context.Context
-	cancel     context.CancelFunc
-	slots      []chain.Slot
-	stats      map[*optimizer.Step]*stepStats
-	committers map[*optimizer.Step]connector.Committer
+// State is where a job is in its life, by Flink's names.
+type State string
 
-	failure sync.Once
-	err     error
+// The states. The last four are final.
+const (
+	Created    State = "CREATED"
+	Running    State = "RUNNING"
+	Failing    State = "FAILING"
+	Restarting State = "RESTARTING"
+	Cancelling State = "CANCELLING" //nolint:misspell // Flink's spelling
+	Failed     State = "FAILED"
+	Canceled   State = "CANCELED"
+	Finished   State = "FINISHED"
+	Suspended  State = "SUSPENDED" // stopped at a checkpoint, from which it can go on
+)
+
+// Ended reports whether the state is final.
+func (s State) Ended() bool { return s == Failed || s == Canceled || s == Finished || s == Suspended }
+
+// Transition is a job's entry into a state.
+type Transition struct {
+	State State
+	Time  time.Time
 }
 
-type stepStats struct {
-	subtasks   []flow.Metrics
-	supersteps int
-	converged  bool
+// Job is a job that was started. It is safe for concurrent use.
+type Job struct {
+	settings *settings
+	graph    *jobGraph
+	sinks    []*plan.Node
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	requests chan checkpoint.Request
+	done     chan struct{}
+	id       string
+	result   *Result
+	err      error
+	recovery
+
+	mu          sync.Mutex
+	transitions []Transition
+	changed     chan struct{} // closed, and replaced, at each transition
+	current     *attempt
+	history     history
 }
 
-func (r *runner) execute(ctx context.Context, sinks []*plan.Node) (*Result, error) {
+func (r *runner) newJob(ctx context.Context, sinks []*plan.Node) (*Job, error) {
 	if ctx == nil {
 		return nil, errors.New("the context is nil; pass context.Background if there is no other")
 	}
-	start := time.Now()
 	graph, err := r.compile(sinks)
 	if err != nil {
 		return nil, err
 	}
-	leave, err := r.budget.admit(ctx, graph, &r.settings)
+	var id [16]byte
+	_, _ = rand.Read(id[:]) // it never fails
+	j := &Job{
+		settings: &r.settings, graph: graph, sinks: sinks, id: fmt.Sprintf("%x", id), requests: make(chan checkpoint.Request),
+		done: make(chan struct{}), changed: make(chan struct{}), transitions: []Transition{{Created, time.Now()}},
+	}
+	j.ctx, j.cancel = context.WithCancelCause(ctx)
+	return j, nil
+}
+
+func (r *runner) start(ctx context.Context, sinks []*plan.Node) (*Job, error) {
+	j, err := r.newJob(ctx, sinks)
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
-	j := &job{
-		jobGraph: graph, slots: chain.Slots(graph.slots, r.pinning),
-		stats: map[*optimizer.Step]*stepStats{}, committers: map[*optimizer.Step]connector.Committer{},
-		shared: &flow.Job{
-			Budget: r.budget.Budget, Share: graph.share, SpillDir: r.spillDir, Parameters: r.parameters,
-			BatchRows: graph.batchRows, BatchBytes: graph.batchBytes,
-		},
+	// The folder comes first, since it holds the job's id.
+	if err := flow.Guard(j.openFolder); err != nil {
+		j.cancel(nil)
+		return nil, err
 	}
-	for _, step := range graph.Steps {
-		j.stats[step] = &stepStats{subtasks: make([]flow.Metrics, step.Parallelism)}
-	}
-	j.ctx, j.cancel = context.WithCancel(ctx)
-	defer j.cancel()
 	if r.watch != nil {
 		r.watch(j.rowsRead)
 	}
-
-	if err := j.run(); err != nil {
-		return nil, err
+	for _, observe := range r.onStart {
+		observe(j)
 	}
-	return newResult(j, describe(sinks, graph), time.Since(start)), nil
+	go j.live()
+	return j, nil
 }
 
-// rowsRead counts what the sources have emitted. It may be called while the job runs.
-func (j *job) rowsRead() (rows int64) {
-	for step, stats := range j.stats {
+// live takes the job from its creation to a final state.
+func (j *Job) live() {
+	noted := make(chan struct{})
+	stop := context.AfterFunc(j.ctx, func() {
+		j.enter(Cancelling)
+		close(noted)
+	})
+	j.err = flow.Guard(j.run)
+	j.err = errors.Join(j.err, j.closeFolder())
+	if !stop() {
+		<-noted
+	}
+	switch {
+	case j.err != nil && j.ctx.Err() != nil:
+		j.result = nil
+		j.enter(Canceled)
+	case j.err != nil:
+		j.result = nil
+		j.noteFailing()
+		j.noteFailure(j.err)
+		j.enter(Failed)
+	case j.result.Stopped:
+		j.enter(Suspended)
+	default:
+		j.enter(Finished)
+	}
+	j.cancel(errJobEnded)
+	close(j.done)
+}
+
+var errJobEnded = errors.New("the job has ended")
+
+func (j *Job) run() error {
+	start := time.Now()
+	leave, err := j.settings.budget.admit(j.ctx, j.graph, j.settings)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	var a *attempt
+	if j.graph.Streaming {
+		a, err = j.runStream()
+	} else {
+		a = j.newAttempt(j.ctx)
+		j.setCurrent(a)
+		j.enter(Running)
+		err = a.run()
+	}
+	if err != nil {
+		return err
+	}
+	j.result = newResult(a, describe(j.sinks, j.graph), time.Since(start))
+	j.result.Restored, j.result.AlreadyFinished = j.restored, j.alreadyFinished
+	j.result.Stopped = a.stream != nil && a.stream.stopped
+	return nil
+}
+
+func (j *Job) setCurrent(a *attempt) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.current = a
+}
+
+func (j *Job) attempt() *attempt {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.current
+}
+
+// enter makes a transition. A job that is being cancelled can only end.
+func (j *Job) enter(state State) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if now := j.transitions[len(j.transitions)-1].State; now == state || now == Cancelling && !state.Ended() {
+		return
+	}
+	j.transitions = append(j.transitions, Transition{state, time.Now()})
+	close(j.changed)
+	j.changed = make(chan struct{})
+}
+
+func (j *Job) noteFailing() {
+	if j.ctx.Err() == nil {
+		j.enter(Failing)
+	}
+}
+
+func (j *Job) log(level slog.Level, message string, attributes ...slog.Attr) {
+	if j.settings.name != "" {
+		attributes = append(attributes, slog.String("job", j.settings.name))
+	}
+	cmp.Or(j.settings.logger, slog.Default()).LogAttrs(j.ctx, level, message, attributes...)
+}
+
+// rowsRead counts what the sources have emitted.
+func (j *Job) rowsRead() (rows int64) {
+	a := j.attempt()
+	if a == nil {
+		return 0
+	}
+	for step, stats := range a.stats {
 		if _, ok := step.Op.(optimizer.Source); ok {
 			for i := range stats.subtasks {
 				rows += stats.subtasks[i].RowsOut.Load()
@@ -83,106 +211,53 @@ func (j *job) rowsRead() (rows int64) {
 	return rows
 }
 
-// run takes the sinks through two phases, so that none commits unless all can.
-func (j *job) run() error {
-	j.checkTargets()
-	j.forEachSink(func(step *optimizer.Step, sink optimizer.Sink) error {
-		committer, err := sink.Sink.Sink.Begin(j.ctx, connector.Write{Schema: step.Schema, Parallelism: step.Parallelism, Ordered: sink.Ordered})
-		if err == nil {
-			j.committers[step] = committer
-		}
-		return err
-	})
-	if j.healthy() {
-		(&execution{job: j}).run(j.chainsOf(nil))
-	}
-	j.forEachSink(func(step *optimizer.Step, _ optimizer.Sink) error { return j.committers[step].Prepare() })
-	if j.healthy() {
-		j.ctx = context.WithoutCancel(j.ctx) // committing some sinks and not others is worse than ignoring a cancel
-	}
-	j.forEachSink(func(step *optimizer.Step, _ optimizer.Sink) error {
-		err := j.committers[step].Commit()
-		if err == nil {
-			delete(j.committers, step)
-		}
-		return err
-	})
+// ID returns 32 hex digits. A job that resumes from its checkpoint folder keeps its id.
+func (j *Job) ID() string { return j.id }
 
-	err := j.err
-	for step, committer := range j.committers {
-		if abortErr := flow.Guard(committer.Abort); abortErr != nil {
-			err = errors.Join(err, fmt.Errorf("%s: cleaning up: %w", label(step), abortErr))
-		}
-	}
-	return err
+// Streaming reports whether the job is a streaming one.
+func (j *Job) Streaming() bool { return j.graph.Streaming }
+
+// Explain returns the job's plans.
+func (j *Job) Explain(format Format) (string, error) {
+	return describe(j.sinks, j.graph).render(format)
 }
 
-// checkTargets fails the job if two sinks would write one file, which would lose the rows of one.
-func (j *job) checkTargets() {
-	writers := map[string]*optimizer.Step{}
-	j.forEachSink(func(step *optimizer.Step, sink optimizer.Sink) error {
-		if file, ok := sink.Sink.Sink.(interface{ Target() string }); ok && file.Target() != "" {
-			if other := writers[file.Target()]; other != nil {
-				return fmt.Errorf("%s writes %s too; give each sink its own path, or write their union", label(other), file.Target())
+// State returns the job's state.
+func (j *Job) State() State {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.transitions[len(j.transitions)-1].State
+}
+
+// States yields every state of the job from Created on, as it enters each, until a final one or until ctx is done.
+func (j *Job) States(ctx context.Context) iter.Seq[State] {
+	return func(yield func(State) bool) {
+		for seen := 0; ; {
+			j.mu.Lock()
+			fresh, changed := j.transitions[seen:], j.changed
+			j.mu.Unlock()
+			for _, transition := range fresh {
+				if seen++; !yield(transition.State) || transition.State.Ended() {
+					return
+				}
 			}
-			writers[file.Target()] = step
-		}
-		return nil
-	})
-}
-
-// forEachSink calls f for the sinks in turn, as long as the job is healthy. No task is running.
-func (j *job) forEachSink(f func(*optimizer.Step, optimizer.Sink) error) {
-	for _, step := range j.Steps {
-		if sink, ok := step.Op.(optimizer.Sink); ok && j.healthy() {
-			if err := flow.Guard(func() error { return f(step, sink) }); err != nil {
-				j.fail(fmt.Errorf("%s: %w", label(step), err))
+			select {
+			case <-changed:
+			case <-ctx.Done():
+				return
 			}
 		}
 	}
 }
 
-// healthy reports that the job has neither failed nor been cancelled. No task is running.
-func (j *job) healthy() bool {
-	if err := j.ctx.Err(); err != nil {
-		j.fail(err)
-	}
-	return j.err == nil
+// Done is closed when the job has ended, its goroutines have returned and its memory is free.
+func (j *Job) Done() <-chan struct{} { return j.done }
+
+// Wait waits for the job's end. A job that was stopped has a result, and one that was cancelled an error.
+func (j *Job) Wait() (*Result, error) {
+	<-j.done
+	return j.result, j.err
 }
 
-// fail stops the job. Only the first error counts: the others follow from it.
-func (j *job) fail(err error) {
-	j.failure.Do(func() {
-		j.err = err
-		if cancelled := j.ctx.Err(); cancelled != nil {
-			j.err = fmt.Errorf("the job was stopped: %w", cancelled)
-			if cause := context.Cause(j.ctx); !errors.Is(cause, cancelled) {
-				j.err = fmt.Errorf("%w: %w", j.err, cause)
-			}
-		}
-		j.cancel()
-	})
-}
-
-// chainsOf returns the chains that run in each superstep of a loop or, for nil, outside any.
-func (j *job) chainsOf(loop *plan.Loop) []*vertex {
-	var chains []*vertex
-	for _, v := range j.chains {
-		if v.head().Loop == loop {
-			chains = append(chains, v)
-		}
-	}
-	return chains
-}
-
-// label names a step in errors.
-func label(step *optimizer.Step) string {
-	text, _ := step.Describe()
-	if step.Name != "" {
-		text += fmt.Sprintf(" %q", step.Name)
-	}
-	if step.Site != "" {
-		text += " at " + step.Site
-	}
-	return text
-}
+// Cancel ends the job as soon as it can, with no checkpoint. It does not wait.
+func (j *Job) Cancel() { j.cancel(nil) }

@@ -51,9 +51,12 @@ func (s *settings) compile(sinks []*plan.Node) (graph *jobGraph, err error) {
 	for parallelism := cmp.Or(s.parallelism, runtime.GOMAXPROCS(0)); ; parallelism /= 2 {
 		var optimized *optimizer.Plan
 		if err := flow.Guard(func() (err error) {
-			optimized, err = optimizer.Optimize(sinks, parallelism)
+			optimized, err = optimizer.Optimize(sinks, parallelism, s.unchained)
 			return err
 		}); err != nil {
+			return nil, err
+		}
+		if err := s.checkFits(optimized); err != nil {
 			return nil, err
 		}
 		graph = fuse(optimized)

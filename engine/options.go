@@ -3,11 +3,14 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/millrace/millrace/chain"
+	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/memory"
 )
@@ -29,12 +32,23 @@ type settings struct {
 	pinning     chain.Pinning
 	parameters  map[string]string
 	err         error
+
+	name    string
+	logger  *slog.Logger
+	onStart []func(*Job)
+	hooks   plan.Hooks
+	streamSettings
 }
 
 var processBudget = sync.OnceValue(func() *pool { return newPool(memory.DefaultLimit()) })
 
 func newSettings(options []Option) settings {
 	s := settings{batchRows: defaultBatchRows, ringDepth: maxRingDepth, spillDir: os.TempDir(), pinning: chain.PinAuto}
+	s.hooks.Clock = flow.SystemClock{}
+	return s.with(options)
+}
+
+func (s settings) with(options []Option) settings {
 	for _, option := range options {
 		if option.apply != nil {
 			s.err = errors.Join(s.err, option.apply(&s))
@@ -116,6 +130,33 @@ func Pinning(mode PinMode) Option {
 func Parameters(parameters map[string]string) Option {
 	return Option{func(s *settings) error {
 		s.parameters = maps.Clone(parameters)
+		return nil
+	}}
+}
+
+// Name names the environment's jobs, in their status, logs and checkpoints.
+func Name(name string) Option {
+	return Option{func(s *settings) error {
+		s.name = name
+		return nil
+	}}
+}
+
+// Logger sets where a job says that it resumes, restarts, or had already finished. The default is [slog.Default].
+func Logger(logger *slog.Logger) Option {
+	return Option{func(s *settings) error {
+		s.logger = logger
+		return nil
+	}}
+}
+
+// OnStart adds a function that is given each job as it is created, before it runs. It must not wait for the job.
+func OnStart(observe func(job *Job)) Option {
+	return Option{func(s *settings) error {
+		if observe == nil {
+			return errors.New("the function given to OnStart is nil")
+		}
+		s.onStart = append(slices.Clip(s.onStart), observe)
 		return nil
 	}}
 }

@@ -12,6 +12,13 @@ type Result struct {
 	// Operators are those of the optimized plan, each after its inputs.
 	Operators []OperatorStats
 
+	// Stopped is set if [Job.Stop] ended the job before its input did.
+	Stopped bool
+	// Restored is the number of the checkpoint or savepoint that the job started from, or 0.
+	Restored int64
+	// AlreadyFinished is set if that checkpoint was of a job that had finished, so that nothing was run.
+	AlreadyFinished bool
+
 	description  *description
 	accumulators *flow.Accumulators
 }
@@ -27,6 +34,8 @@ type OperatorStats struct {
 	RowsOut int64 `json:"rowsOut"`
 	// BadRows counts malformed records that a source skipped or kept with NULLs.
 	BadRows int64 `json:"badRows"`
+	// LateRows counts rows that came behind the watermark, and were dropped or sent to a side output.
+	LateRows int64 `json:"lateRows,omitempty"`
 	// Time is spent in the operator itself, which includes waiting for a second input.
 	Time time.Duration `json:"nanoseconds"`
 	// PeakMemory adds up each subtask's peak, in bytes.
@@ -39,10 +48,10 @@ type OperatorStats struct {
 	Converged  bool `json:"converged,omitempty"`
 }
 
-func newResult(j *job, d *description, duration time.Duration) *Result {
-	r := &Result{Duration: duration, description: d, accumulators: &j.shared.Accumulators}
-	for i, step := range j.Steps {
-		stats := j.stats[step]
+func newResult(a *attempt, d *description, duration time.Duration) *Result {
+	r := &Result{Duration: duration, description: d, accumulators: &a.shared.Accumulators}
+	for i, step := range a.Steps {
+		stats := a.stats[step]
 		total := OperatorStats{
 			ID: step.ID, Kind: d.Optimized[i].Kind, Name: step.Name, Parallelism: step.Parallelism,
 			Supersteps: stats.supersteps, Converged: stats.converged,
@@ -52,6 +61,7 @@ func newResult(j *job, d *description, duration time.Duration) *Result {
 			total.RowsIn += m.RowsIn.Load()
 			total.RowsOut += m.RowsOut.Load()
 			total.BadRows += m.BadRows.Load()
+			total.LateRows += m.LateRows.Load()
 			total.Time += time.Duration(m.BusyNanos.Load())
 			total.PeakMemory += m.PeakBytes.Load()
 			total.Spilled += m.SpilledBytes.Load()

@@ -63,7 +63,9 @@ func (c *channel) send(ctx *flow.Context, capacity spec.Capacity) error {
 	c.filling = nil
 	c.inFlight++
 	c.inFlightBytes += b.size
-	ctx.Metrics.BytesOut.Add(int64(b.size))
+	if sender := ctx.Metrics.Sender; sender != nil {
+		sender.BytesOut.Add(int64(b.size))
+	}
 	return c.post(ctx, envelope{buffer: b})
 }
 

@@ -17,6 +17,9 @@ type Metrics struct {
 	// AligningSince is when a gate got the first barrier of a checkpoint, in Unix nanoseconds.
 	AligningSince atomic.Int64
 
+	// Sender is set for the end of an exchange: the operator whose rows it sends.
+	Sender *Metrics
+
 	// Operators keep these.
 	SpilledBytes atomic.Int64
 	BadRows      atomic.Int64

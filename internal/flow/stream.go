@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"io"
 	"math"
 
 	"github.com/millrace/millrace/vector"
@@ -62,4 +63,16 @@ type Committing interface {
 type Queryable interface {
 	// Query returns the state of that name, for the one row of key. It reports whether the key has any.
 	Query(state string, key []*vector.Vector) (value vector.Value, found bool, err error)
+}
+
+// Idler is the runtime's Stream, as the operator that makes watermarks sees it.
+type Idler interface {
+	// EmitIdleness stops holding watermarks back downstream, until the next EmitWatermark.
+	EmitIdleness() error
+}
+
+// Snapshotter is an Operator, or an Input that has state.
+type Snapshotter interface {
+	Snapshot(w io.Writer) error
+	Restore(parts [][]byte) error
 }

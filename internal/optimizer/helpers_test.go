@@ -169,7 +169,7 @@ func sinkOf(n *plan.Node, sink connector.Sink) []*plan.Node {
 
 // optimized returns the step before the sink.
 func optimized(t *testing.T, n *plan.Node) *optimizer.Step {
-	p, err := optimizer.Optimize(sinkOf(n, nil), 2)
+	p, err := optimizer.Optimize(sinkOf(n, nil), 2, false)
 	require.NoError(t, err)
 	return p.Steps[len(p.Steps)-1].Inputs[0].From
 }

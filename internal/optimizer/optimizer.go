@@ -19,9 +19,10 @@ type Plan struct {
 }
 
 // Optimize plans the sinks for a default parallelism. It leaves the logical plan as it is.
-func Optimize(sinks []*plan.Node, parallelism int) (*Plan, error) {
+// With unchained, the operators of a streaming job each get their own task.
+func Optimize(sinks []*plan.Node, parallelism int, unchained bool) (*Plan, error) {
 	if slices.ContainsFunc(sinks, isStreamSink) {
-		return optimizeStream(sinks, parallelism)
+		return optimizeStream(sinks, parallelism, unchained)
 	}
 	g := newGraph(sinks)
 	applied := g.rewrite()

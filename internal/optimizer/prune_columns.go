@@ -84,6 +84,8 @@ func inputNeeds(n *plan.Node, wanted []int) [][]int {
 				needs[i] = need
 			}
 		}
+	default:
+		timedNeeds(n, wanted, needs)
 	}
 	return needs
 }
@@ -158,7 +160,7 @@ func narrow(n *plan.Node, wanted []int, needs [][]int) []int {
 		n.Op = op
 		return wanted
 	}
-	return plan.Span(0, len(n.Schema))
+	return narrowTimed(n, wanted, needs)
 }
 
 // wantedCalls returns the calls that have a wanted result, and the columns that the

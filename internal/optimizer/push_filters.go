@@ -78,6 +78,12 @@ func pushInto(n *plan.Node, condition *scalar.Expr, site string) bool {
 		if key, _ := equated(op.Join, condition); safe || key != nil && len(op.LeftKeys) == 0 {
 			return pushIntoJoin(n, op, condition, filterInput)
 		}
+	case plan.Group:
+		if safe && len(op.Keys) > 0 && within(len(op.Keys)) && !followsWindows(n) {
+			return filterInput(0, condition.Remap(func(c int) int { return op.Keys[c] }))
+		}
+	case plan.TemporalJoin:
+		return asJoin(n, op, func() bool { return pushInto(n, condition, site) })
 	}
 	return false
 }

@@ -28,7 +28,7 @@ func isStreamSink(n *plan.Node) bool {
 	return sink.Streaming
 }
 
-func optimizeStream(sinks []*plan.Node, parallelism int) (*Plan, error) {
+func optimizeStream(sinks []*plan.Node, parallelism int, unchained bool) (*Plan, error) {
 	if slices.ContainsFunc(sinks, func(n *plan.Node) bool { return !isStreamSink(n) }) {
 		return nil, errors.New("the job has both batch and streaming sinks; execute one kind before declaring the other")
 	}
@@ -42,7 +42,7 @@ func optimizeStream(sinks []*plan.Node, parallelism int) (*Plan, error) {
 	nodes := g.nodes()
 	markOrderedSources(nodes)
 	for _, n := range nodes {
-		step := &Step{Op: n.Op, Name: n.Name, Site: n.Site, Schema: n.Schema, StateID: ids[n], Unchained: n.Unchained}
+		step := &Step{Op: n.Op, Name: n.Name, Site: n.Site, Schema: n.Schema, StateID: ids[n], Unchained: n.Unchained || unchained && !is[plan.Watermarks](n.Op)}
 		if err := p.planStreamStep(step, n, mapSlice(n.Inputs, func(input *plan.Node) *Step { return p.planned[input] })); err != nil {
 			return nil, err
 		}

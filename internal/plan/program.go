@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"sync"
+
+	"github.com/millrace/millrace/internal/flow"
 )
 
 // Runner is the engine, as the user APIs see it.
@@ -15,6 +17,15 @@ type Runner interface {
 	// another parallelism unless that is 0. Unless it is nil, watch is called as
 	// each job starts, with a function that counts the rows read so far.
 	Fork(parallelism int, watch func(rowsRead func() int64)) *Program
+	// Instrument returns an empty program with the same options and budget, for tests of users' jobs.
+	Instrument(hooks Hooks) *Program
+}
+
+// Hooks let a test steer a streaming job. Either may be nil.
+type Hooks struct {
+	Clock flow.Clock
+	// Phase is called as a checkpoint reaches each checkpoint.Phase. Its error fails the job there.
+	Phase func(checkpoint int64, phase string) error
 }
 
 // Program is the sinks declared since the last run, and their runner. It is

@@ -23,7 +23,8 @@ type Watermarks struct {
 	Stamp bool
 	// Idle, unless 0, is how long a split may have no rows before it stops holding the watermark back.
 	Idle time.Duration
-	// MaxDrift, unless 0, is how far a split may run ahead of the job's slowest. The default pauses only bounded sources.
+	// MaxDrift, unless 0, is how far a split may run ahead of the job's slowest. By default it may
+	// run some batches ahead of the slowest that has rows at hand.
 	MaxDrift time.Duration
 	// MaxAhead, unless 0, keeps a mark that is further than this ahead of the clock from moving the watermark.
 	MaxAhead time.Duration

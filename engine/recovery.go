@@ -1,0 +1,191 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/millrace/millrace/checkpoint"
+	"github.com/millrace/millrace/internal/optimizer"
+	"github.com/millrace/millrace/internal/state"
+)
+
+// recovery is what a streaming job keeps across its attempts. Only the job's goroutine uses it.
+type recovery struct {
+	folder          *checkpoint.Folder // nil while the job stores no checkpoints
+	restored        int64
+	alreadyFinished bool
+}
+
+// origin is the checkpoint or savepoint that an attempt starts from.
+type origin struct {
+	manifest *checkpoint.Manifest
+	files    state.Files
+	address  string
+	own      bool // it is in the job's folder
+}
+
+func (j *Job) openFolder() (err error) {
+	if c := j.settings.checkpoints; c != nil {
+		if j.folder, err = checkpoint.OpenFolder(j.ctx, c.storage, c.retain); err == nil {
+			j.id = j.folder.JobID()
+		}
+	}
+	return err
+}
+
+// workDir holds the job's local files. A run that resumes a killed one finds and removes what that left.
+func (j *Job) workDir() string { return filepath.Join(j.settings.spillDir, "millrace-"+j.id) }
+
+// folderFor returns the job's folder. A job that has none gets a temporary one when a savepoint needs it.
+func (j *Job) folderFor(savepoint bool) (*checkpoint.Folder, error) {
+	if j.folder != nil || !savepoint {
+		return j.folder, nil
+	}
+	storage, err := checkpoint.StorageAt(filepath.Join(j.workDir(), "checkpoints"))
+	if err == nil {
+		j.folder, err = checkpoint.OpenFolder(j.ctx, storage, 1)
+	}
+	return j.folder, err
+}
+
+func (j *Job) closeFolder() (err error) {
+	if j.graph.Streaming {
+		err = os.RemoveAll(j.workDir())
+	}
+	if j.folder != nil {
+		err = errors.Join(err, j.folder.Close())
+	}
+	return err
+}
+
+// findOrigin returns the job's newest checkpoint, or else its savepoint. The manifest is nil for a fresh start.
+func (j *Job) findOrigin() (o origin, err error) {
+	if c := j.settings.checkpoints; j.folder != nil {
+		o = origin{files: j.folder.Files(), own: true}
+		if c != nil {
+			o.address = c.storage.String()
+		}
+		if o.manifest, err = j.folder.Latest(j.ctx, c != nil && c.fallBack); err != nil || o.manifest != nil {
+			return o, err
+		}
+	}
+	if address := j.settings.restoreFrom; address != "" {
+		o = origin{address: address}
+		o.manifest, o.files, err = checkpoint.Load(j.ctx, address)
+	}
+	return o, err
+}
+
+// runStream runs attempts until one succeeds or the restart strategy gives up, and returns the last.
+func (j *Job) runStream() (*attempt, error) {
+	if err := os.RemoveAll(j.workDir()); err != nil {
+		return nil, err
+	}
+	var failures []time.Time
+	for {
+		a, err := j.runAttempt(len(failures) == 0)
+		hasRun := len(failures) > 0 || a != nil && a.stream.began
+		if err == nil || j.ctx.Err() != nil || !hasRun || j.settings.restarts.delay == nil || a != nil && a.stream.stopping {
+			return a, err
+		}
+		failures = append(failures, time.Now())
+		delay, again := j.settings.restarts.delay(failures)
+		if !again {
+			return a, fmt.Errorf("%w (after %d restarts)", err, len(failures)-1)
+		}
+		j.noteFailure(err)
+		j.enter(Restarting)
+		j.log(slog.LevelWarn, "the job failed, and will restart", slog.Duration("delay", delay), slog.String("error", err.Error()))
+		select {
+		case <-time.After(delay):
+		case <-j.ctx.Done():
+			return a, fmt.Errorf("the job was stopped: %w; it was about to restart after: %w", j.ctx.Err(), err)
+		}
+	}
+}
+
+func (j *Job) runAttempt(first bool) (*attempt, error) {
+	from, err := j.findOrigin()
+	if err != nil {
+		return nil, err
+	}
+	a := j.newStreamAttempt(from)
+	defer a.cancel()
+	if m := from.manifest; m != nil {
+		attributes := []slog.Attr{slog.Int64("checkpoint", m.ID), slog.String("from", from.address)}
+		if first {
+			j.restored = m.ID
+		}
+		if from.own && m.Finished {
+			if j.alreadyFinished = first; first {
+				j.log(slog.LevelInfo, "the job has already finished, so nothing is run; remove its checkpoint folder to run it again", attributes...)
+			}
+			return a, a.republish()
+		}
+		if err := j.checkDropped(m); err != nil {
+			return nil, err
+		}
+		if from.own && j.settings.restoreFrom != "" {
+			attributes = append(attributes, slog.String("instead_of", j.settings.restoreFrom))
+		}
+		j.log(slog.LevelInfo, "resuming", attributes...)
+		j.noteRestore(m, from.address)
+	}
+	if j.folder != nil {
+		if err := j.folder.Sweep(j.ctx); err != nil {
+			return nil, err
+		}
+	}
+	j.setCurrent(a)
+	return a, a.run()
+}
+
+// checkDropped refuses a checkpoint with state that no operator would take.
+func (j *Job) checkDropped(m *checkpoint.Manifest) (err error) {
+	for _, stored := range m.Operators {
+		i := slices.IndexFunc(j.graph.Steps, func(s *optimizer.Step) bool { return s.StateID == stored.ID })
+		lost := slices.ContainsFunc(stored.Subtasks, func(s checkpoint.Subtask) bool {
+			return i < 0 && len(s.Own) > 0 || s.Keyed != nil && len(s.Keyed.Files) > 0 && (i < 0 || !j.graph.Steps[i].Keyed)
+		})
+		if lost && !j.settings.allowDropped {
+			err = errors.Join(err, fmt.Errorf("checkpoint %d has state of %s under the id %q, and no operator of this job takes it; "+
+				"give that id to the operator that replaces it, allow dropped state, or start with an empty checkpoint folder", m.ID, stored.Name, stored.ID))
+		}
+	}
+	return err
+}
+
+// tryRestore is Env.CheckRestore.
+func (j *Job) tryRestore() (err error) {
+	from := origin{address: j.settings.restoreFrom}
+	if c := j.settings.checkpoints; from.address == "" && c != nil {
+		from.address = c.storage.String()
+	}
+	if from.address == "" {
+		return errors.New("there is nothing to restore from; give the option RestoreFrom or Checkpoints")
+	}
+	if from.manifest, from.files, err = checkpoint.Load(j.ctx, from.address); err != nil {
+		return err
+	}
+	if err := j.checkDropped(from.manifest); err != nil {
+		return err
+	}
+	leave, err := j.settings.budget.admit(j.ctx, j.graph, j.settings)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	a := j.newStreamAttempt(from)
+	defer a.cancel()
+	a.stream.trial = true
+	(&execution{attempt: a}).run(a.chains)
+	if a.stream.began {
+		a.err = nil
+	}
+	return errors.Join(a.err, j.closeFolder())
+}

@@ -1,0 +1,186 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/optimizer"
+)
+
+// Status is a job at one moment. Its counts are those of the current attempt. Event times are
+// milliseconds since 1970: a watermark is math.MinInt64 before the first, and math.MaxInt64 at the end of input.
+type Status struct {
+	ID, Name    string
+	Time        time.Time
+	State       State
+	Transitions []Transition
+	Streaming   bool
+	// Failures are the latest, of FailureCount in all.
+	Failures     []Failure
+	FailureCount int
+	// MemoryUsed is of the whole budget, which other jobs may share.
+	MemoryUsed, MemoryLimit int64
+
+	// Operators are those of the optimized plan, each after its inputs.
+	Operators   []OperatorStatus
+	Chains      []ChainStatus
+	Checkpoints CheckpointsStatus
+}
+
+// OperatorStatus is one operator's part of a [Status].
+type OperatorStatus struct {
+	ID                       int // its number in the optimized plan
+	Kind, Name, Detail, Site string
+	// StateID names its state in checkpoints, if it has any.
+	StateID  string
+	Keyed    bool
+	Inputs   []InputStatus
+	Subtasks []SubtaskStatus
+	// Splits are a source's that have watermarks and have not ended.
+	Splits []SplitStatus
+}
+
+// InputStatus is an edge into an operator.
+type InputStatus struct {
+	From int
+	Ship string
+}
+
+// SubtaskStatus is one subtask's counts for one operator.
+type SubtaskStatus struct {
+	RowsIn, RowsOut int64
+	// BytesOut counts what goes through exchanges.
+	BytesOut          int64
+	BadRows, LateRows int64
+	// LastLate is the time of the latest late row.
+	LastLate int64
+	// Watermark is that of its input. NextFiring is the one that its earliest window or timer waits for, or 0.
+	Watermark, NextFiring int64
+	// Time is spent in the operator itself.
+	Time                     time.Duration
+	PeakMemory, Spilled      int64
+	StateEntries             int64
+	StateMemory, StateOnDisk int64
+	// Trouble is what a connector is retrying, if anything.
+	Trouble string
+}
+
+// SplitStatus is how far a split has come.
+type SplitStatus struct {
+	Name      string
+	Watermark int64
+	Idle      bool
+	// Silent is how long it has had no rows when asked.
+	Silent time.Duration
+}
+
+// ChainStatus is a group of operators that share their tasks.
+type ChainStatus struct {
+	ID        int
+	Operators []int
+	Tasks     []TaskStatus
+}
+
+// TaskStatus is how long a task has waited: for input, and for the tasks that it feeds. The rest of its time it was busy.
+type TaskStatus struct {
+	Idle, Backpressured time.Duration
+}
+
+// CheckpointsStatus is a job's checkpoints.
+type CheckpointsStatus struct {
+	Completed, Failed, Restores int
+	// History has the latest, oldest first.
+	History  []CheckpointStatus
+	Restored *CheckpointStatus
+	// Awaited names the tasks for which a checkpoint in progress is waiting, from upstream to downstream.
+	Awaited []string
+}
+
+// Status returns the job's state and counts. It is cheap, and never waits for the job.
+func (j *Job) Status() Status {
+	j.mu.Lock()
+	h, a := &j.history, j.current
+	s := Status{
+		ID: j.id, Name: j.settings.name, Time: time.Now(), Streaming: j.graph.Streaming,
+		State: j.transitions[len(j.transitions)-1].State, Transitions: slices.Clone(j.transitions),
+		Failures: slices.Clone(h.failures), FailureCount: h.failureCount,
+		MemoryUsed: j.settings.budget.Used(), MemoryLimit: j.settings.budget.Limit(),
+		Checkpoints: CheckpointsStatus{Completed: h.completed, Failed: h.failed, Restores: h.restores, History: slices.Clone(h.checkpoints), Restored: h.restored},
+	}
+	j.mu.Unlock()
+
+	for _, step := range j.graph.Steps {
+		s.Operators = append(s.Operators, operatorStatus(a, step))
+	}
+	for _, v := range j.graph.chains {
+		chain := ChainStatus{ID: v.id, Tasks: make([]TaskStatus, v.head().Parallelism)}
+		for _, step := range v.steps {
+			chain.Operators = append(chain.Operators, step.ID)
+		}
+		for i := 0; a != nil && i < len(chain.Tasks); i++ {
+			waits := a.stats[v.head()].waits[i].Totals()
+			chain.Tasks[i] = TaskStatus{waits[flow.ForInput], waits[flow.ForCredit]}
+		}
+		s.Chains = append(s.Chains, chain)
+	}
+	if a != nil && a.stream != nil && s.State == Running {
+		s.Checkpoints.Awaited = a.stream.group.Load().Awaited()
+	}
+	return s
+}
+
+// operatorStatus takes a nil attempt for a job that has not begun.
+func operatorStatus(a *attempt, step *optimizer.Step) OperatorStatus {
+	view := describeStep(step)
+	o := OperatorStatus{
+		ID: step.ID, Kind: view.Kind, Name: step.Name, Detail: view.Detail, Site: step.Site, StateID: step.StateID, Keyed: step.Keyed,
+		Subtasks: slices.Repeat([]SubtaskStatus{{Watermark: flow.MinTime}}, step.Parallelism),
+	}
+	for _, e := range view.Inputs {
+		o.Inputs = append(o.Inputs, InputStatus{e.From, e.Ship})
+	}
+	if a == nil {
+		return o
+	}
+	for i := range o.Subtasks {
+		o.Subtasks[i] = subtaskStatus(&a.stats[step].subtasks[i])
+	}
+	if a.stream != nil {
+		a.stream.complete(&o, step, a.shared.Clock.Now())
+	}
+	return o
+}
+
+func subtaskStatus(m *flow.Metrics) SubtaskStatus {
+	s := SubtaskStatus{
+		RowsIn: m.RowsIn.Load(), RowsOut: m.RowsOut.Load(), BytesOut: m.BytesOut.Load(), BadRows: m.BadRows.Load(),
+		LateRows: m.LateRows.Load(), LastLate: m.LastLate.Load(), Watermark: m.Watermark.Load(), NextFiring: m.NextFiring.Load(),
+		Time: time.Duration(m.BusyNanos.Load()), PeakMemory: m.PeakBytes.Load(), Spilled: m.SpilledBytes.Load(),
+	}
+	if trouble := m.Trouble.Load(); trouble != nil {
+		s.Trouble = *trouble
+	}
+	return s
+}
+
+// complete adds what sources and backends know.
+func (s *streamAttempt) complete(o *OperatorStatus, step *optimizer.Step, now int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := range o.Subtasks {
+		if backend := s.backends[subtaskOf{step, i}]; backend != nil {
+			stats, subtask := backend.Stats(), &o.Subtasks[i]
+			subtask.StateEntries, subtask.StateMemory, subtask.StateOnDisk = stats.Entries, stats.MemoryBytes, stats.DiskBytes
+		}
+	}
+	if source := s.sources[step]; source != nil {
+		for _, split := range source.Splits() {
+			status := SplitStatus{Name: split.Name, Watermark: split.Watermark, Idle: split.Idle}
+			if split.Waiting != 0 {
+				status.Silent = time.Duration(now-split.Waiting) * time.Millisecond
+			}
+			o.Splits = append(o.Splits, status)
+		}
+	}
+}
