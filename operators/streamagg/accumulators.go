@@ -25,10 +25,9 @@ type accumulators struct {
 
 	calls    []*call
 	distinct []*distinct
-	journal  *journal // nil if entries have no bytes
-	words    int
-	layout   string
-	scratch  scratch
+	entryLayout
+	layout  string
+	scratch scratch
 
 	added, retracted, filtered subset
 	condition                  *vector.Builder
@@ -42,6 +41,10 @@ type usage struct {
 	ownWords  int
 	// merges says that groups are merged, so that a table cannot decide which rows are distinct.
 	merges bool
+	// readsEmpty says that results are read of groups with no rows.
+	readsEmpty bool
+	// prefix starts the names of tables.
+	prefix string
 }
 
 type call struct {
@@ -52,7 +55,7 @@ type call struct {
 
 func newAccumulators(ctx *flow.Context, s Aggregation, u usage) (*accumulators, error) {
 	a := &accumulators{
-		Aggregation: s, ctx: ctx, usage: u, exact: true, words: 1 + u.ownWords,
+		Aggregation: s, ctx: ctx, usage: u, exact: true, entryLayout: entryLayout{words: 1 + u.ownWords},
 		condition: vector.NewBuilder(ctx.Memory, vector.Bool.Type()),
 	}
 	var parts []string
@@ -76,28 +79,29 @@ func newAccumulators(ctx *flow.Context, s Aggregation, u usage) (*accumulators, 
 	return a, a.openDistinct()
 }
 
+func typesOf(schema vector.Schema) string {
+	var names []string
+	for _, f := range schema {
+		names = append(names, f.Type.String())
+	}
+	return "(" + strings.Join(names, " ") + ")"
+}
+
 // describe names what decides the meaning of a call's state.
 func describe(input vector.Schema, c Call, words int) string {
-	types := func(schema vector.Schema) string {
-		var names []string
-		for _, f := range schema {
-			names = append(names, f.Type.String())
-		}
-		return "(" + strings.Join(names, " ") + ")"
-	}
-	text := c.Name + types(input.Select(c.Args))
+	text := c.Name + typesOf(input.Select(c.Args))
 	if len(c.Distinct) > 0 {
-		text += " distinct" + types(input.Select(c.Distinct))
+		text += " distinct" + typesOf(input.Select(c.Distinct))
 	}
 	if c.Custom != nil {
-		text += " state" + types(c.Custom.State)
+		text += " state" + typesOf(c.Custom.State)
 	}
 	return fmt.Sprintf("%s/%d", text, words)
 }
 
 func (a *accumulators) newFunction(c Call, results vector.Schema) (function, error) {
 	account, keepsDistinct := a.ctx.Memory, len(c.Distinct) > 0 && a.merges
-	k, err := aggregate.NewKernel(account, a.Input, c.Call, len(a.Keys) > 0 && !c.Filtered, a.words)
+	k, err := aggregate.NewKernel(account, a.Input, c.Call, len(a.Keys) > 0 && !c.Filtered && !a.readsEmpty, a.words)
 	switch extreme := c.Custom == nil && (c.Name == "min" || c.Name == "max"); {
 	case err != nil:
 		return nil, err
@@ -116,23 +120,6 @@ func (a *accumulators) newFunction(c Call, results vector.Schema) (function, err
 	return newRecomputed(account, a.Input, c, results, a.newBag(keepsDistinct))
 }
 
-// newTag returns a tag of the journal, and the first of some words for it.
-func (a *accumulators) newTag(words int) (tag, at int) {
-	if a.journal == nil {
-		a.journal = &journal{garbageAt: a.words, counts: map[string]int{}}
-		a.words++
-	}
-	a.journal.cellAt = append(a.journal.cellAt, 0)
-	a.words += words
-	return len(a.journal.cellAt) - 1, a.words - words
-}
-
-func (a *accumulators) newCell(words int) cell {
-	tag, at := a.newTag(words)
-	a.journal.cellAt[tag] = at
-	return cell{a.journal, tag, at}
-}
-
 func (a *accumulators) newBag(distinct bool) bag {
 	tag, at := a.newTag(bagWords)
 	a.keepsRows = true
@@ -142,7 +129,7 @@ func (a *accumulators) newBag(distinct bool) bag {
 // table opens a table of groups, whose key is the aggregation's and then some more columns.
 func (a *accumulators) table(name, about string, more ...vector.Field) (state.Table, error) {
 	key := append(a.Input.Select(a.Keys), more...)
-	return a.ctx.State.Table(state.Spec{Name: name, Key: key, Partition: a.partition, Words: a.words, Layout: a.layout + "; " + about})
+	return a.ctx.State.Table(state.Spec{Name: a.prefix + name, Key: key, Partition: a.partition, Words: a.words, Layout: a.layout + "; " + about})
 }
 
 var errRetraction = errors.New("a row was retracted in a stream that was planned as insert-only")

@@ -35,7 +35,7 @@ func (a *accumulators) openDistinct() (err error) {
 		a.distinct[i].calls = append(a.distinct[i].calls, c)
 	}
 	for i, d := range a.distinct {
-		s := state.Spec{Name: fmt.Sprint("distinct-", i), Key: a.Input.Select(d.list), Partition: a.partition, Words: 1, Layout: "v1 mask"}
+		s := state.Spec{Name: fmt.Sprint(a.prefix, "distinct-", i), Key: a.Input.Select(d.list), Partition: a.partition, Words: 1, Layout: "v1 mask"}
 		if a.Retracts {
 			s.Words, s.Layout = len(d.calls), "v1 counts"
 		}

@@ -23,7 +23,7 @@ type groups struct {
 	entries entries
 }
 
-// groupsOf needs at least one id.
+// groupsOf needs entries that are not empty.
 func groupsOf(e entries, ids []int32) groups {
 	words, stride := e.Words()
 	same := true

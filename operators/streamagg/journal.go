@@ -179,3 +179,30 @@ func (b bag) replay(dst, src *groups, put func(g *groups, id int32, retracts boo
 		}
 	}
 }
+
+// entryLayout deals out the words and bytes of entries.
+type entryLayout struct {
+	words   int
+	journal *journal // nil if entries have no bytes
+}
+
+// newWords returns the first of n more words.
+func (l *entryLayout) newWords(n int) int {
+	l.words += n
+	return l.words - n
+}
+
+// newTag returns a tag of the journal, and the first of some words for it.
+func (l *entryLayout) newTag(words int) (tag, at int) {
+	if l.journal == nil {
+		l.journal = &journal{garbageAt: l.newWords(1), counts: map[string]int{}}
+	}
+	l.journal.cellAt = append(l.journal.cellAt, 0)
+	return len(l.journal.cellAt) - 1, l.newWords(words)
+}
+
+func (l *entryLayout) newCell(words int) cell {
+	tag, at := l.newTag(words)
+	l.journal.cellAt[tag] = at
+	return cell{l.journal, tag, at}
+}

@@ -118,6 +118,8 @@ func (s Session) Schema() (vector.Schema, error) {
 		return nil, fmt.Errorf("a session's gap must be positive and finite, not %d ms", s.Gap)
 	case s.Rows && len(s.Calls) > 0:
 		return nil, errors.New("a session emits either its rows or the results of calls")
+	case s.Rows && s.Retracts:
+		return nil, errors.New("the rows of sessions cannot come from a stream with updates")
 	case s.Rows:
 		schema = s.Input
 	}
