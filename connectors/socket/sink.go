@@ -20,7 +20,7 @@ func (s sink) Begin(ctx context.Context, write connector.Write) (_ connector.Com
 	if c.conn, err = s.dial(ctx); err != nil {
 		return nil, err
 	}
-	c.ctx, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	c.ctx, c.cancel = context.WithCancel(ctx)
 	return c, nil
 }
 
@@ -28,7 +28,7 @@ func (s sink) Begin(ctx context.Context, write connector.Write) (_ connector.Com
 type connection struct {
 	endpoint
 	encoder connector.Encoder
-	ctx     context.Context // ends when a writer's does before that has closed
+	ctx     context.Context // ends with the run, or with the task of a writer that is open
 	cancel  context.CancelFunc
 
 	mu     sync.Mutex

@@ -1,4 +1,4 @@
-package textio
+package textio_test
 
 import (
 	"bytes"
@@ -20,6 +20,7 @@ import (
 	"github.com/millrace/millrace/internal/files"
 	"github.com/millrace/millrace/internal/files/filestest"
 	"github.com/millrace/millrace/internal/flowtest"
+	"github.com/millrace/millrace/internal/textio"
 	"github.com/millrace/millrace/memory"
 	"github.com/millrace/millrace/vector"
 )
@@ -41,14 +42,14 @@ func FuzzLines(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, text string, splitBytes, chunkBytes uint8) {
-		if findMark([]byte(text)).encoding != nil {
+		if textio.IsConverted([]byte(text)) {
 			return
 		}
 		want := []string{}
 		for line := range strings.Lines(strings.TrimPrefix(text, "\xEF\xBB\xBF")) {
 			want = append(want, strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))
 		}
-		format := lines{Options{SplitBytes: int64(splitBytes), ChunkBytes: int(chunkBytes)}}
+		format := textio.LinesCut(textio.Options{SplitBytes: int64(splitBytes), ChunkBytes: int(chunkBytes)})
 		for _, job := range []*filestest.Job{{BatchRows: 1}, {BatchRows: 7}, {Parallelism: 3}} {
 			for _, source := range bothWays([]byte(text), format) {
 				rows, err := job.Read(source)
@@ -66,7 +67,7 @@ func FuzzLines(f *testing.F) {
 func TestUTF16IsConverted(t *testing.T) {
 	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
 		text, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes([]byte("Zoë\r\n😀"))
-		for _, source := range bothWays(text, Lines()) {
+		for _, source := range bothWays(text, textio.Lines()) {
 			rows, err := new(filestest.Job).Read(source)
 			require.NoError(t, err)
 			require.Equal(t, []string{"Zoë", "😀"}, flowtest.Texts(rows))
@@ -97,19 +98,19 @@ func (f *countedFile) ReadAt(p []byte, offset int64) (int, error) {
 // visitedFile calls visit for every chunk of a file, and has no rows.
 type visitedFile struct {
 	file    connector.File
-	options Options
-	visit   func(c *Chunks, chunk []byte)
+	options textio.Options
+	visit   func(c *textio.Chunks, chunk []byte)
 }
 
 func (visitedFile) Schema() (vector.Schema, error) { return nil, nil }
 
 func (s visitedFile) Splits(ctx context.Context, scan connector.Scan) ([]connector.Split, error) {
-	return Splits(ctx, s.file, scan, s.options, func(_ *connector.Task, c *Chunks) connector.Reader { return chunkReader{c, s.visit} })
+	return textio.Splits(ctx, s.file, scan, s.options, func(_ *connector.Task, c *textio.Chunks) connector.Reader { return chunkReader{c, s.visit} })
 }
 
 type chunkReader struct {
-	*Chunks
-	visit func(c *Chunks, chunk []byte)
+	*textio.Chunks
+	visit func(c *textio.Chunks, chunk []byte)
 }
 
 func (r chunkReader) Read() (*vector.Batch, error) {
@@ -124,7 +125,7 @@ func TestALongLineIsLimitedOnlyByTheBudget(t *testing.T) {
 	const size = 100 << 20
 	file := &countedFile{text: slices.Concat([]byte("a\n"), bytes.Repeat([]byte("x"), size), []byte("\nb\n"))}
 	var total atomic.Int64
-	source := visitedFile{file: file, visit: func(_ *Chunks, chunk []byte) { total.Add(int64(len(chunk))) }}
+	source := visitedFile{file: file, visit: func(_ *textio.Chunks, chunk []byte) { total.Add(int64(len(chunk))) }}
 	job := &filestest.Job{Parallelism: 2, Budget: 256 << 20}
 	_, err := job.Read(source)
 	require.NoError(t, err)
@@ -143,12 +144,12 @@ func TestALongLineIsLimitedOnlyByTheBudget(t *testing.T) {
 
 func TestLineNumbersAreRightAndCostLinearTime(t *testing.T) {
 	file := &countedFile{text: []byte("skipped\n")}
-	for line := 2; len(file.text) < 3*lineStep; line++ {
+	for line := 2; len(file.text) < 3*textio.LineStep; line++ {
 		file.text = fmt.Appendf(file.text, "%d %s\n", line, strings.Repeat("x", line%200))
 	}
 	for _, input := range []connector.File{file, struct{ connector.File }{file}} {
 		var wrong, checked atomic.Int64
-		_, err := (&filestest.Job{Parallelism: 2}).Read(visitedFile{input, Options{Skip: 8, SplitBytes: 700_000}, func(c *Chunks, chunk []byte) {
+		_, err := (&filestest.Job{Parallelism: 2}).Read(visitedFile{input, textio.Options{Skip: 8, SplitBytes: 700_000}, func(c *textio.Chunks, chunk []byte) {
 			offset := 0
 			for line := range bytes.Lines(chunk) {
 				if checked.Add(1); !bytes.HasPrefix(line, fmt.Appendf(nil, "%d ", c.Line(offset))) {
@@ -159,9 +160,26 @@ func TestLineNumbersAreRightAndCostLinearTime(t *testing.T) {
 		}})
 		require.NoError(t, err)
 		require.Zero(t, wrong.Load())
-		require.Equal(t, countLines(file.text, '\n')-1, checked.Load())
+		require.Equal(t, int64(bytes.Count(file.text, []byte{'\n'}))-1, checked.Load())
 	}
 	require.Less(t, file.read.Load(), 5*file.Size())
+}
+
+func TestAPanicInDecodingAheadIsAnError(t *testing.T) {
+	var chunks atomic.Int64
+	source := visitedFile{file: &countedFile{text: bytes.Repeat([]byte("a\n"), 50_000)}, visit: func(*textio.Chunks, []byte) {
+		if chunks.Add(1) == 20 {
+			panic("boom")
+		}
+	}}
+	s := filestest.Stream{T: t, Source: source, Ordered: true}
+	split := s.Splits()[0].(*textio.Ordered)
+	split.Crew = textio.NewCrew(3)
+	var err error
+	for reader := s.Open(split, nil); err == nil; {
+		_, err = reader.Read()
+	}
+	require.ErrorContains(t, err, "decoding in: panic: boom")
 }
 
 func TestRowsAreWrittenAsValuesOrTuples(t *testing.T) {
@@ -174,13 +192,13 @@ func TestRowsAreWrittenAsValuesOrTuples(t *testing.T) {
 			fmt.Fprintf(&want, layout, row[0], row[width-1])
 		}
 		job := &filestest.Job{Budget: 1 << 20}
-		require.NoError(t, job.Write(files.NewStreamSink(&got, Lines()), schema[:width], flowtest.Batches(rng, schema[:width], rows, 7)...))
+		require.NoError(t, job.Write(files.NewStreamSink(&got, textio.Lines()), schema[:width], flowtest.Batches(rng, schema[:width], rows, 7)...))
 		require.Equal(t, want.String(), got.String())
 	}
 }
 
 func TestEstimateIsNearTheLineCount(t *testing.T) {
-	source := bothWays(bytes.Repeat([]byte("some words\n"), 100_000), Lines())[0]
+	source := bothWays(bytes.Repeat([]byte("some words\n"), 100_000), textio.Lines())[0]
 	require.InEpsilon(t, 100_000, source.(connector.Estimator).Estimate().Rows, 0.01)
 }
 
@@ -190,7 +208,7 @@ func BenchmarkLines(b *testing.B) {
 	for i := range count {
 		text = append(append(text, strings.Repeat("word ", 1+i*7919%17)...), '\n')
 	}
-	source := bothWays(text, Lines())[0]
+	source := bothWays(text, textio.Lines())[0]
 	for b.Loop() {
 		require.NoError(b, new(filestest.Job).Scan(source, func(*vector.Batch) {}))
 	}
