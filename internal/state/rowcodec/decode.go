@@ -15,8 +15,8 @@ type Decoder struct {
 // NewDecoder returns a decoder of rows that have this schema.
 func NewDecoder(schema vector.Schema) *Decoder { return &Decoder{shapes: shapesOf(schema)} }
 
-// Decode appends the rows to one builder for each column. A nil row gives NULLs, and bytes after
-// a row's end are ignored. After an error the builders must be reset.
+// Decode appends the rows to one builder for each column. A nil row gives NULLs, a nil builder skips
+// its column, and bytes after a row's end are ignored. After an error the builders must be reset.
 func (d *Decoder) Decode(dst []*vector.Builder, rows [][]byte) error {
 	d.positions = resize(d.positions, len(rows))
 	clear(d.positions)
@@ -27,6 +27,9 @@ func (d *Decoder) Decode(dst []*vector.Builder, rows [][]byte) error {
 	}
 	return nil
 }
+
+// IsTrue reports whether a column is TRUE, in a row that has only booleans before it.
+func IsTrue(row []byte, column int) bool { return row[column] == tagZero+1 }
 
 // Size returns the length of the first of any number of concatenated rows.
 func (d *Decoder) Size(data []byte) (int, error) {
@@ -54,6 +57,9 @@ func (d *Decoder) Split(dst [][]byte, data []byte) ([][]byte, error) {
 
 // readColumn appends the value at each row's position, and moves that on.
 func (s *shape) readColumn(b *vector.Builder, rows [][]byte, positions []int) bool {
+	if b == nil {
+		return s.skipColumn(rows, positions)
+	}
 	switch s.class {
 	case classBytes:
 		return readViews(b, rows, positions)
@@ -70,6 +76,15 @@ func (s *shape) readColumn(b *vector.Builder, rows [][]byte, positions []int) bo
 		if row == nil {
 			b.AppendNull()
 		} else if positions[i] = s.read(b, row, positions[i]); positions[i] < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *shape) skipColumn(rows [][]byte, positions []int) bool {
+	for i, row := range rows {
+		if positions[i] = s.skip(row, positions[i]); positions[i] < 0 && row != nil {
 			return false
 		}
 	}
