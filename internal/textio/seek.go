@@ -2,6 +2,7 @@ package textio
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -89,7 +90,7 @@ func (s *section) Read(p []byte) (int, error) {
 	switch {
 	case n == len(p):
 		return n, nil
-	case err == io.EOF:
+	case errors.Is(err, io.EOF):
 		return n, errShorter(s.file)
 	}
 	return n, err
