@@ -19,6 +19,8 @@ import (
 const (
 	fileBytes     = 4 << 20
 	memTableBytes = 32 << 10
+	// minFilterCache is the smallest cache that holds any file's Bloom filter. A smaller one would read it again for each key.
+	minFilterCache = 8 << 20
 	// Overhead is about what a database needs on the Go heap beside its cache.
 	Overhead = 96 << 10
 )
@@ -60,7 +62,9 @@ func Open(dir string, options Options) (*DB, error) {
 	d.options.Experimental.ReadSamplingMultiplier = -1 // reading must not rewrite files that checkpoints share
 	for level := range d.options.Levels {
 		d.options.TargetFileSizes[level] = fileBytes
-		d.options.Levels[level].FilterPolicy = bloom.FilterPolicy(10)
+		if options.CacheBytes >= minFilterCache {
+			d.options.Levels[level].FilterPolicy = bloom.FilterPolicy(10)
+		}
 	}
 	d.options.EnsureDefaults()
 	var err error
@@ -109,8 +113,9 @@ func (d *DB) Size() int64 { return d.db.Metrics().Total().TablesSize }
 func (d *DB) Link(dir string) error { return d.fail(d.db.Checkpoint(dir)) }
 
 // Get looks up n keys, which should ascend, and lends found the values of those that exist.
-func (d *DB) Get(n int, key func(i int) []byte, found func(i int, value []byte) error) error {
-	iterator, err := d.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
+// Likely says that most do, which makes the filters of the oldest files useless.
+func (d *DB) Get(n int, likely bool, key func(i int) []byte, found func(i int, value []byte) error) error {
+	iterator, err := d.db.NewIter(&pebble.IterOptions{UseL6Filters: !likely})
 	if err != nil {
 		return d.fail(err)
 	}

@@ -55,7 +55,7 @@ func (b *Backend) openDisk() error {
 	if err != nil {
 		return err
 	}
-	cacheBytes := min(max(b.config.Share/16, 32<<10), 64<<20)
+	cacheBytes := min(max(b.config.Share/8, 32<<10), 64<<20)
 	b.account.Reserve().Resize(cacheBytes + disk.Overhead)
 	if b.disk.db, err = disk.Open(dir, disk.Options{CacheBytes: cacheBytes, Fault: diskFault}); err != nil {
 		return err

@@ -33,6 +33,8 @@ func (f *filter) mayHave(hash uint64) bool {
 	})
 }
 
+func (f *filter) reliable() bool { return len(f.layers) > 0 && f.room >= 0 }
+
 func (f *filter) add(hash uint64) {
 	if !f.mayHave(hash) {
 		word, mask := probe(f.layers[len(f.layers)-1], hash)

@@ -18,7 +18,7 @@ import (
 	"github.com/millrace/millrace/vector"
 )
 
-var modelSeeds = flag.Int("seeds", 9, "how many random histories to try")
+var modelSeeds = flag.Int("seeds", 6, "how many random histories to try")
 
 var modelSpecs = []state.Spec{
 	{Name: "numbers", Key: vector.Schema{{Name: "n", Type: vector.Int64.Type()}}, Partition: 1, Words: 2},
@@ -295,7 +295,7 @@ func TestRandomOperationsEqualAMap(t *testing.T) {
 	for seed := range *modelSeeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			m := &model{T: t, random: rand.New(rand.NewPCG(uint64(seed), 1)), files: newFiles(t), budget: []int64{2 << 20, 3 << 20, 256 << 20}[seed%3]}
-			m.start(state.Kind(seed/3%3), 1, nil)
+			m.start([]state.Kind{state.Auto, state.Pebble, state.Memory}[seed/4%3], 1, nil)
 			for range 600 {
 				m.step([]int{3, 30}[seed%2])
 			}

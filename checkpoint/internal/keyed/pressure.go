@@ -88,7 +88,7 @@ func (s *space) compact() bool {
 		}
 		switch {
 		case s.stored != nil: // the deleted entries hide those on disk
-			if int64(c.footprint()) >= b.minEviction() {
+			if int64(c.keys.Size()) >= 4*b.minEviction() {
 				return false
 			}
 		case c.live() == 0:

@@ -66,7 +66,7 @@ func (s *space) load(first int) error {
 		return nil
 	}
 	slices.SortFunc(ids, c.keys.CompareKeys)
-	return b.disk.db.Get(len(ids),
+	return b.disk.db.Get(len(ids), s.stored.filter.reliable(),
 		func(i int) []byte { return s.diskKey(ids[i]) },
 		func(i int, value []byte) error { return s.loaded(ids[i], value) })
 }
