@@ -24,6 +24,7 @@ type bag struct {
 	format
 	heads         state.Table
 	edited, moved []byte
+	touched       [1]int32
 }
 
 // The words of a key. Its pages are 0, and those above wordSkipped up to wordLast.
@@ -61,7 +62,7 @@ func (sh *shape) openBag(ctx *flow.Context, side int, f format) (*bag, error) {
 
 func (b *bag) words(id int32) []uint64 {
 	words, stride := b.heads.Words()
-	return words[int(id)*stride:][:stride]
+	return words[int(id)*stride:]
 }
 
 // pageNumbers yields a key's pages, oldest first.
@@ -233,7 +234,8 @@ func (b *bag) rewrite(owner streamop.Owner, visit func(r *record) (stays bool, e
 		if bytes.Equal(page, b.edited) {
 			continue
 		}
-		b.heads.Touch([]int32{owner.ID})
+		b.touched[0] = owner.ID
+		b.heads.Touch(b.touched[:])
 		words[wordBytes] -= uint64(len(page) - len(b.edited))
 		if !b.hashed() && len(b.edited) == 0 && number == int64(words[wordSkipped])+1 {
 			words[wordSkipped]++

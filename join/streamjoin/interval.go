@@ -218,7 +218,9 @@ func (o *interval) Advance(watermark int64) error {
 			return err
 		}
 	}
-	if !o.spec.ProcessingTime && watermark != flow.MaxTime {
+	// The later time of a pair is never behind the row that completes it.
+	timely := o.spec.ProcessingTime || o.spec.Stamp && o.spec.Kind == spec.Inner
+	if !timely && watermark != flow.MaxTime {
 		// A row whose time is just that far behind may still be emitted, and must not be late then.
 		watermark = streamop.Shift(watermark, -max(o.upper[left], o.upper[right], 0)-1)
 	}

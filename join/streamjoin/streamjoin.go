@@ -45,7 +45,7 @@ func (s Regular) Updates() bool {
 
 // Interval joins inserts for which left time + Lower <= right time <= left time + Upper, and emits inserts. It is of
 // any kind but spec.LeftNotIn. A padded row comes when the watermark shows that no match can, and so the output's
-// watermark is held back by one more than the larger of Upper and -Lower.
+// watermark is held back by one more than the larger of Upper and -Lower, but for an inner join with Stamp.
 type Interval struct {
 	spec.Join
 	// LeftTime and RightTime index each input's own columns, or are spec.FromTimes. ProcessingTime replaces them.
