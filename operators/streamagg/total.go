@@ -109,7 +109,7 @@ func (t *total) assemble(end int64) (namespace int64, err error) {
 	case t.current:
 		start = max(start, t.last)
 	default:
-		if err := t.table.Drop(0); err != nil {
+		if err := t.discard(); err != nil {
 			return 0, err
 		}
 	}
@@ -118,6 +118,14 @@ func (t *total) assemble(end int64) (namespace int64, err error) {
 		return 0, t.restack(start)
 	}
 	return 0, t.each(t.slices, start, end, func(slice int64) error { return t.admit(slice, 0) })
+}
+
+// discard empties the total, which the next window rebuilds.
+func (t *total) discard() error {
+	if t.current = false; t.method != stacking {
+		return t.table.Drop(0)
+	}
+	return errors.Join(t.table.Drop(0), t.recent.Drop(0), t.each(t.suffixes, flow.MinTime, flow.MaxTime, t.suffixes.Drop))
 }
 
 func (t *total) admit(slice, namespace int64) error {
@@ -135,9 +143,6 @@ func (t *total) admit(slice, namespace int64) error {
 
 // restack fills the empty table with the slices after start, from the last, which becomes the pivot, to the first.
 func (t *total) restack(start int64) error {
-	if err := errors.Join(t.recent.Drop(0), t.each(t.suffixes, flow.MinTime, flow.MaxTime, t.suffixes.Drop)); err != nil {
-		return err
-	}
 	t.pivot, t.list = t.last, append(t.list[:0], between(t.slices, start, t.last)...)
 	for _, slice := range slices.Backward(t.list) {
 		err := t.visit(t.slices, slice, 0, func(totals groups, keys columns, ids []int32) error {
@@ -183,8 +188,7 @@ func (t *total) retire(end int64) error {
 	}
 	leaving := between(t.slices, start, next)
 	if t.method == rebuilding || len(between(t.slices, next, end)) == 0 || t.method == stacking && len(leaving) > 0 && leaving[len(leaving)-1] > t.pivot {
-		t.current = false
-		return t.table.Drop(0)
+		return t.discard()
 	}
 	return t.each(t.slices, start, next, t.evict)
 }

@@ -163,7 +163,7 @@ func (o *windowOperator) handleLate(b *vector.Batch, timed []timedRow) ([]timedR
 		switch {
 		case r.time < o.expired && o.windows.LastEnd(r.time) <= o.expired:
 			o.dropLate(r.row, r.time)
-		case r.time < o.horizon && o.spec.Lateness > 0:
+		case o.spec.Lateness > 0 && o.windows.NextEnd(r.time) <= o.horizon:
 			if err := o.refire(b, r); err != nil {
 				return nil, err
 			}
