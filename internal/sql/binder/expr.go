@@ -17,6 +17,11 @@ func (b *Binder) value(e syntax.Expr, s *scope) functions.Value {
 			return b.valueOf(s.group.keys[key].field)
 		}
 	}
+	if s.match != nil {
+		if v, ok := b.matchValue(e, s); ok {
+			return v
+		}
+	}
 	switch e := e.(type) {
 	case *syntax.Name:
 		return b.column(e.Path, s)

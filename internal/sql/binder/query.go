@@ -223,7 +223,11 @@ func (b *Binder) orderValues(items []syntax.OrderItem, outputs []output, s *scop
 func sortKeys(items []syntax.OrderItem, columns []int) []spec.SortKey {
 	keys := make([]spec.SortKey, len(items))
 	for i, item := range items {
-		keys[i] = spec.SortKey{Column: columns[i], Descending: item.Descending, NullsFirst: item.Nulls == "FIRST" || item.Nulls == "" && !item.Descending}
+		keys[i] = sortKey(item, columns[i])
 	}
 	return keys
+}
+
+func sortKey(item syntax.OrderItem, column int) spec.SortKey {
+	return spec.SortKey{Column: column, Descending: item.Descending, NullsFirst: item.Nulls == "FIRST" || item.Nulls == "" && !item.Descending}
 }

@@ -101,6 +101,8 @@ type scope struct {
 	steps   *steps     // nil where subqueries are not allowed
 	group   *groups    // set if expressions are computed once for each group
 	windows *windowing // nil where OVER is not allowed
+
+	match *navigation // set in MEASURES and DEFINE
 }
 
 // steps add to a relation the columns that bound expressions need: the results of subqueries and windows.

@@ -29,7 +29,12 @@ type Context struct {
 	Streaming bool
 	// AskStreaming, unless nil, has a statement that fails bound again for a streaming job.
 	AskStreaming func()
+	// MatchLimit, unless 0, is the most partial matches that a partition of MATCH_RECOGNIZE may have.
+	MatchLimit int
 }
+
+// MatchLimitKey is the setting of Context.MatchLimit.
+const MatchLimitKey = "table.exec.match.max-partial-matches"
 
 // RequireStreaming returns an error unless the statement is bound for a streaming job.
 func (ctx Context) RequireStreaming(what string) error {
