@@ -73,9 +73,9 @@ func (r *partsReader) Read() (*vector.Batch, error) {
 		}
 		batch, err := r.reader.Read()
 		switch {
-		case errors.Is(err, io.EOF) && r.skip > 0:
+		case isEnd(err) && r.skip > 0:
 			return nil, fmt.Errorf("%s has fewer rows than were read from it before; %s", r.name, changedRemedy)
-		case errors.Is(err, io.EOF):
+		case isEnd(err):
 			r.at = place{part: r.at.part + 1}
 			if err := r.Close(); err != nil {
 				return nil, err
@@ -133,3 +133,5 @@ func (r *partsReader) Close() (err error) {
 	}
 	return err
 }
+
+func isEnd(err error) bool { return err == io.EOF } //nolint:errorlint // a wrapped EOF is a failure, such as a file that is cut off

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -90,7 +89,7 @@ func (r *tailReader) AppendPosition(dst []byte) []byte {
 func (r *tailReader) Read() (*vector.Batch, error) {
 	for {
 		batch, err := r.readFile()
-		if !errors.Is(err, io.EOF) && !errors.Is(err, errTruncated) {
+		if !isEnd(err) && !errors.Is(err, errTruncated) {
 			return batch, err
 		}
 		if errors.Is(err, errTruncated) {
