@@ -13,6 +13,7 @@ import (
 	"github.com/millrace/millrace/dataset"
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/rowtype"
+	"github.com/millrace/millrace/internal/sql/session"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -42,13 +43,14 @@ func FromArrowReader(env *Env, reader array.RecordReader) *Table {
 // ToDataSet returns the table as a data set of the session's engine.Env, with
 // records made as in [Collect]. Its jobs have that environment's options, whatever SET has said.
 func ToDataSet[T any](t *Table) dataset.DataSet[T] {
-	if t == nil || t.env == nil {
-		return records[T](t, nil)
+	if t.Err() == nil && (session.Config{}).Streams(t.relation.Node) {
+		t = t.failed(errors.New("the table is a streaming one; use ToDataStream or ToChangelogStream"))
 	}
-	return records[T](t, (*plan.Program)(t.env.engine))
+	return records[T](t, t.engineProgram())
 }
 
-// Collect runs a job and returns the rows, which are outside the memory budget.
+// Collect runs a job and returns the rows, which are outside the memory budget. Of a
+// streaming query it returns those that the changes leave in the end; see [Changes].
 //
 // Each field of a struct T takes the column of its name or its tag `millrace:"name"`,
 // ignoring letter case and underscores unless that is ambiguous; other columns are not computed.
@@ -56,24 +58,24 @@ func ToDataSet[T any](t *Table) dataset.DataSet[T] {
 // a wrong type is an error before the job runs. A number that does not fit its field, or a NULL
 // for a field that cannot hold one as a pointer can, fails the job.
 func Collect[T any](ctx context.Context, t *Table) ([]T, error) {
-	return records[T](t, t.program()).Collect(ctx)
+	return records[T](t.final(), t.program()).Collect(ctx)
 }
 
 // All is [Collect] as an iterator, in bounded memory. If the job fails, its
 // error is the last element. Leaving the loop early stops the job.
 func All[T any](ctx context.Context, t *Table) iter.Seq2[T, error] {
-	return records[T](t, t.program()).All(ctx)
+	return records[T](t.final(), t.program()).All(ctx)
 }
 
 // CollectArrow runs a job and returns the rows as Arrow records, which are on the Go heap and need no Release.
 func (t *Table) CollectArrow(ctx context.Context) ([]arrow.RecordBatch, error) {
-	return t.rowsIn(t.program()).CollectArrow(ctx)
+	return t.final().rowsIn(t.program()).CollectArrow(ctx)
 }
 
 // Reader starts a job and returns a reader of Arrow records, which come in
 // bounded memory. Its Err reports a failure of the job, and its last Release stops it.
 func (t *Table) Reader(ctx context.Context) (array.RecordReader, error) {
-	return t.rowsIn(t.program()).Reader(ctx)
+	return t.final().rowsIn(t.program()).Reader(ctx)
 }
 
 func records[T any](t *Table, program *plan.Program) dataset.DataSet[T] {
@@ -126,6 +128,6 @@ type sessionRunner struct {
 }
 
 func (r sessionRunner) Run(ctx context.Context, sinks []*plan.Node) error {
-	_, err := r.env.execute(ctx, r.env.session.Config(), sinks...)
+	_, err := r.env.execute(ctx, job{config: r.env.session.Config(), sinks: sinks})
 	return err
 }

@@ -33,6 +33,7 @@ type Env struct {
 	engine  *engine.Env
 	session *session.Session
 	running runningJobs
+	folders jobFolders
 }
 
 // Option is a setting of an [Env].
@@ -83,7 +84,7 @@ func valuesOf(args []Argument) ([]vector.Value, error) {
 
 // Script runs statements in order and yields the result of each. An INSERT has
 // ended by then; a query runs only when its rows are read. An error ends the
-// script, and one of syntax comes before any statement runs. The arguments fill
+// script, as does [engine.Job.Stop], and one of syntax comes before any statement runs. The arguments fill
 // the ? marks of the whole script, in order.
 func (e *Env) Script(ctx context.Context, script string, args ...Argument) iter.Seq2[*Result, error] {
 	return func(yield func(*Result, error) bool) {
@@ -97,7 +98,7 @@ func (e *Env) Script(ctx context.Context, script string, args ...Argument) iter.
 			if err == nil {
 				result, err = e.complete(ctx, outcome)
 			}
-			if !yield(result, err) || err != nil {
+			if !yield(result, err) || err != nil || result.job != nil && result.job.Stopped {
 				return
 			}
 		}

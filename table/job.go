@@ -13,43 +13,52 @@ import (
 	"github.com/millrace/millrace/vector"
 )
 
+// job is what a statement runs.
+type job struct {
+	config session.Config
+	sinks  []*plan.Node
+	// name is that of its checkpoints' folder. With none, the session's checkpoints are not for it.
+	name string
+}
+
 // fork returns an engine environment that holds one job.
-func (e *Env) fork(config session.Config, sinks []*plan.Node, watch func(rowsRead func() int64)) (*engine.Env, error) {
+func (e *Env) fork(j job, watch func(rowsRead func() int64)) (*engine.Env, error) {
 	runner := (*plan.Program)(e.engine).Runner()
 	if runner == nil {
 		return nil, errNoEngine
 	}
-	if err := config.CheckBatch(sinks); err != nil {
+	sinks, err := j.config.Plan(j.sinks)
+	if err != nil {
 		return nil, err
 	}
-	program := runner.Fork(config.Parallelism, watch)
+	env := (*engine.Env)(runner.Fork(j.config.Parallelism, watch)).With(e.optionsOf(j)...)
 	for _, sink := range sinks {
-		program.Add(sink, nil)
+		(*plan.Program)(env).Add(sink, nil)
 	}
-	return (*engine.Env)(program), nil
+	return env, nil
 }
 
-// execute runs sinks as one job.
-func (e *Env) execute(ctx context.Context, config session.Config, sinks ...*plan.Node) (*engine.Result, error) {
-	var job runningJob
-	defer e.running.remove(&job)
-	env, err := e.fork(config, sinks, func(rowsRead func() int64) {
-		job.rowsRead = rowsRead
-		e.running.add(&job)
-	})
+// execute runs a job to its end.
+func (e *Env) execute(ctx context.Context, j job) (*engine.Result, error) {
+	var running runningJob
+	defer e.running.remove(&running)
+	env, err := e.fork(j, func(rowsRead func() int64) { e.running.add(&running, rowsRead) })
 	if err != nil {
 		return nil, err
 	}
 	result, err := env.Execute(ctx)
-	if err != nil && config.JobName != "" {
-		err = fmt.Errorf("job %q: %w", config.JobName, err)
+	if err != nil && j.config.JobName != "" {
+		err = fmt.Errorf("job %q: %w", j.config.JobName, err)
+	}
+	if err == nil && !result.Stopped && j.config.Streams(j.sinks...) {
+		e.folders.retire(j)
 	}
 	return result, err
 }
 
 // explain returns the plans of the job that execute would run.
 func (e *Env) explain(config session.Config, format engine.Format, sinks ...*plan.Node) (string, error) {
-	env, err := e.fork(config, sinks, nil)
+	env, err := e.fork(job{config: config, sinks: sinks}, nil)
 	if err != nil {
 		return "", err
 	}
@@ -63,13 +72,13 @@ type runningJobs struct {
 	jobs map[*runningJob]bool
 }
 
-func (r *runningJobs) add(job *runningJob) {
+func (r *runningJobs) add(job *runningJob, rowsRead func() int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.jobs == nil {
 		r.jobs = map[*runningJob]bool{}
 	}
-	r.jobs[job] = true
+	job.rowsRead, r.jobs[job] = rowsRead, true
 }
 
 func (r *runningJobs) remove(job *runningJob) {
@@ -92,7 +101,7 @@ func (r *runningJobs) rowsRead() (rows int64) {
 func lendBatches(ctx context.Context, run func(context.Context, connector.Sink) error, yield func(*vector.Batch) bool) error {
 	batches, returned := make(chan *vector.Batch), make(chan struct{})
 	var turn sync.Mutex // keeps a writer from taking another's return
-	sink := direct.Sink{Name: "result", Open: func(task *connector.Task) func(*vector.Batch) error {
+	sink := direct.Sink{Name: "result", Accepts: connector.Retract, Open: func(task *connector.Task) func(*vector.Batch) error {
 		return func(batch *vector.Batch) error {
 			turn.Lock()
 			defer turn.Unlock()

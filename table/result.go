@@ -33,12 +33,13 @@ type Result struct {
 	text    string
 	config  session.Config
 	notices []string
+	name    string // of its job
 	job     *engine.Result
 }
 
 // complete runs the job, if any, that a statement needs before it has a result.
 func (e *Env) complete(ctx context.Context, o *session.Outcome) (r *Result, err error) {
-	r = &Result{config: o.Config, notices: o.Notices, text: o.Text}
+	r = &Result{config: o.Config, notices: o.Notices, text: o.Text, name: jobName(o)}
 	format := engine.Text
 	if o.JSON {
 		format = engine.JSON
@@ -48,7 +49,7 @@ func (e *Env) complete(ctx context.Context, o *session.Outcome) (r *Result, err 
 		r.text, err = e.explain(o.Config, format, o.Sinks...)
 	case len(o.Sinks) > 0:
 		r.kind = Written
-		if r.job, err = e.execute(ctx, o.Config, o.Sinks...); err == nil && o.Succeeded != nil {
+		if r.job, err = e.execute(ctx, job{o.Config, o.Sinks, r.name}); err == nil && o.Succeeded != nil {
 			err = o.Succeeded()
 		}
 		if err == nil && o.Explain {
@@ -84,8 +85,20 @@ func (r *Result) Text() string { return r.text }
 // Zone returns the session's time zone at the statement, in which TIMESTAMP_LTZ values are shown.
 func (r *Result) Zone() *time.Location { return r.config.Zone }
 
+// Streaming reports that the rows come from a streaming job, and so are a changelog.
+func (r *Result) Streaming() bool { return r.table != nil && r.config.Streams(r.table.relation.Node) }
+
+// KeepFinal makes the rows those that a changelog leaves in the end. Those of a query that never
+// updates still come at once. One that updates and never ends fails when it is read.
+func (r *Result) KeepFinal() {
+	if r.Streaming() {
+		r.table, r.name = r.table.with(session.Final(r.table.relation).Node), r.name+"-final"
+	}
+}
+
 // Write runs a job that writes the rows to a sink, in parallel. Sorted rows
-// come through one writer, unless the sink is a [connector.OrderedSink].
+// come through one writer, unless the sink is a [connector.OrderedSink]. A streaming
+// query that updates its rows needs a sink that is [connector.Updating].
 func (r *Result) Write(ctx context.Context, sink connector.Sink) error {
 	switch {
 	case r.table == nil:
@@ -93,15 +106,15 @@ func (r *Result) Write(ctx context.Context, sink connector.Sink) error {
 	case sink == nil:
 		return errors.New("the sink is nil")
 	}
-	job, err := r.table.env.execute(ctx, r.config, session.SinkOf(r.table.relation, plan.Sink{Sink: sink}))
+	ended, err := r.table.env.execute(ctx, job{r.config, []*plan.Node{session.SinkOf(r.table.relation, plan.Sink{Sink: sink})}, r.name})
 	if r.kind == Rows {
-		r.job = job
+		r.job = ended
 	}
 	return err
 }
 
 // Batches runs a job and yields the rows in bounded memory, in order if they are
-// sorted. Each batch is lent until the loop goes on. If the job fails, its error
+// sorted, and with their Kinds if they are a changelog. Each batch is lent until the loop goes on. If the job fails, its error
 // is the last element. Leaving the loop early stops the job.
 func (r *Result) Batches(ctx context.Context) iter.Seq2[*vector.Batch, error] {
 	return func(yield func(*vector.Batch, error) bool) {
@@ -128,13 +141,26 @@ func (r *Result) RowsWritten() (rows int64) {
 	return rows
 }
 
-// Notices returns what the user should be told: a setting that has no effect
-// or, once the job has succeeded, malformed records that it passed over.
+// Notices returns what the user should be told: a setting that has no effect or, once the job
+// has succeeded, that it resumed or stopped, and the malformed and late rows that it passed over.
 func (r *Result) Notices() []string {
 	notices := slices.Clone(r.notices)
+	switch ended := r.job; {
+	case ended == nil:
+	case ended.AlreadyFinished:
+		notices = append(notices, fmt.Sprintf("the job finished in an earlier run, so nothing is read or written; to run it again, remove its folder (%s) from the checkpoint folder", r.name))
+	case ended.Restored > 0:
+		notices = append(notices, fmt.Sprintf("the job resumed from checkpoint %d", ended.Restored))
+	}
+	if r.job != nil && r.job.Stopped && r.config.Recovery.Dir != "" {
+		notices = append(notices, "the job stopped at a checkpoint; run the same statements again to resume it")
+	}
 	for _, operator := range r.operators() {
 		if operator.BadRows > 0 {
 			notices = append(notices, fmt.Sprintf("table %s: malformed records skipped or read with NULLs: %d", operator.Name, operator.BadRows))
+		}
+		if operator.LateRows > 0 {
+			notices = append(notices, fmt.Sprintf("%s: late rows dropped: %d; a longer WATERMARK delay would wait for them", operator.Kind, operator.LateRows))
 		}
 	}
 	return notices

@@ -41,12 +41,18 @@ type page struct {
 
 type cell struct{ end, width int }
 
-func printGrid(out io.Writer, c columns, batches iter.Seq2[*vector.Batch, error]) error {
-	g := grid{out: out, columns: c}
+func newGrid(out io.Writer, c columns) *grid {
+	g := &grid{out: out, columns: c}
 	for i, column := range c.list {
 		g.header.add([]byte(column.name))
 		g.widths = append(g.widths, g.header.cells[i].width)
 	}
+	return g
+}
+
+// printGrid prints the rows. With eager, none waits for a later batch.
+func printGrid(out io.Writer, c columns, eager bool, batches iter.Seq2[*vector.Batch, error]) error {
+	g := newGrid(out, c)
 	var rows int64
 	var raw []byte
 	for batch, err := range batches {
@@ -54,18 +60,23 @@ func printGrid(out io.Writer, c columns, batches iter.Seq2[*vector.Batch, error]
 			return err
 		}
 		vectors := c.vectors(batch)
-		for _, row := range batch.Selected() {
+		for n, row := range batch.Selected() {
 			for i, v := range vectors {
 				raw = appendCell(raw[:0], c.list[i].text, v, int(row), "NULL")
 				g.page.add(raw)
 			}
-			if rows++; rows%pageRows == 0 || len(g.page.text) >= pageBytes {
+			if rows++; rows%pageRows == 0 || len(g.page.text) >= pageBytes || eager && n == batch.Rows()-1 {
 				if err := g.flush(); err != nil {
 					return err
 				}
 			}
 		}
 	}
+	return g.close(rows)
+}
+
+// close prints the rows that are held back, and the end of a table that has that many in all.
+func (g *grid) close(rows int64) error {
 	if err := g.flush(); err != nil {
 		return err
 	}
@@ -73,7 +84,7 @@ func printGrid(out io.Writer, c columns, batches iter.Seq2[*vector.Batch, error]
 	if rows > 0 {
 		g.rule()
 	}
-	_, err := fmt.Fprintf(out, "%s%s\n", g.lines, countRows(rows))
+	_, err := fmt.Fprintf(g.out, "%s%s\n", g.lines, countRows(rows))
 	return err
 }
 

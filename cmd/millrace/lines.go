@@ -79,6 +79,8 @@ func quoteCSV(line []byte, start int) []byte {
 
 func (s *lineSink) String() string { return "stdout" }
 
+func (*lineSink) Changelog() connector.Changelog { return connector.Retract }
+
 func (s *lineSink) Begin(context.Context, connector.Write) (connector.Committer, error) {
 	if len(s.header) == 0 {
 		return s, nil

@@ -4,24 +4,30 @@ import (
 	"context"
 	"io"
 	"strings"
+	"sync/atomic"
 
+	"github.com/millrace/millrace/engine"
 	"github.com/millrace/millrace/table"
 )
 
 // runner runs scripts in one session and prints their results.
 type runner struct {
 	process
-	env       *table.Env
-	screen    *screen
-	format    string
-	changelog bool
+	env    *table.Env
+	screen *screen
+	format string
+	result string // empty leaves it to each query
+	// job is the latest that started.
+	job atomic.Pointer[engine.Job]
 	// talkative is set in the shell, where a statement without rows is acknowledged.
 	talkative bool
 }
 
 func (r *runner) script(ctx context.Context, script string) error {
 	defer r.screen.showProgress(r.env.RowsRead)()
-	err := r.signals.guard(ctx, func(ctx context.Context) error {
+	err := r.signals.guard(ctx, func(signalled context.Context) error {
+		ctx, release := r.stopsGently(signalled)
+		defer release()
 		for result, err := range r.env.Script(ctx, script) {
 			if err == nil {
 				err = r.print(ctx, result)
@@ -32,7 +38,9 @@ func (r *runner) script(ctx context.Context, script string) error {
 			for _, notice := range result.Notices() {
 				r.screen.note("millrace: " + notice)
 			}
-			r.screen.restartProgress()
+			if r.screen.restartProgress(); signalled.Err() != nil {
+				return signalled.Err()
+			}
 		}
 		return nil
 	})
@@ -40,6 +48,25 @@ func (r *runner) script(ctx context.Context, script string) error {
 		return failed
 	}
 	return err
+}
+
+// stopsGently returns a context that ends with the given one, but only after a streaming job has stopped at a checkpoint.
+func (r *runner) stopsGently(signalled context.Context) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(signalled))
+	forget := context.AfterFunc(signalled, func() {
+		defer cancel()
+		if job := r.job.Load(); job != nil && !job.State().Ended() {
+			if err := job.Stop(ctx, engine.StopOptions{}); err != nil && job.State() == engine.Failed {
+				r.screen.note("millrace: " + err.Error())
+			}
+		}
+	})
+	return ctx, func() {
+		if !forget() {
+			<-ctx.Done()
+		}
+		cancel()
+	}
 }
 
 func (r *runner) print(ctx context.Context, result *table.Result) error {
@@ -58,12 +85,18 @@ func (r *runner) print(ctx context.Context, result *table.Result) error {
 		_, err := io.WriteString(r.screen, strings.TrimRight(result.Text(), "\n")+"\n")
 		return err
 	}
-	columns := columnsOf(result, r.changelog)
+	if r.result == "final" {
+		result.KeepFinal()
+	}
+	if r.result == "" && result.Streaming() && r.talkative && r.format == "table" && r.screen.size() != nil {
+		return printLive(r.screen, columnsOf(result, false), r.screen.size(), result.Batches(ctx))
+	}
+	columns := columnsOf(result, r.result == "changelog" || r.result == "" && result.Streaming())
 	switch r.format {
 	case "csv":
 		return result.Write(ctx, csvSink(r.screen, columns))
 	case "jsonl":
 		return result.Write(ctx, jsonSink(r.screen, columns))
 	}
-	return printGrid(r.screen, columns, result.Batches(ctx))
+	return printGrid(r.screen, columns, result.Streaming(), result.Batches(ctx))
 }

@@ -53,6 +53,18 @@ func newScreen(stdout, stderr io.Writer) *screen {
 	return s
 }
 
+// size returns the function that measures standard output, or nil if that is no terminal that can be drawn on.
+func (s *screen) size() func() (columns, rows int) {
+	file := terminal(s.stdout)
+	if file == nil || os.Getenv("TERM") == "dumb" {
+		return nil
+	}
+	return func() (columns, rows int) {
+		columns, rows, _ = term.GetSize(int(file.Fd()))
+		return columns, rows
+	}
+}
+
 // Write writes whole lines to standard output.
 func (s *screen) Write(lines []byte) (n int, err error) {
 	s.mu.Lock()

@@ -15,7 +15,7 @@ import (
 const shellHelp = `End a statement with ; and Enter. SHOW TABLES and SHOW FUNCTIONS list what there is.
   SELECT * FROM 'data/*.parquet' LIMIT 10;
 Arrow keys move within a statement. Up on its first line and Down on its last go through the history.
-Ctrl-C drops the statement or cancels it. Ctrl-D or quit leaves.`
+Ctrl-C drops the statement or stops it. Ctrl-D or quit leaves.`
 
 // shell runs the statements typed on a terminal, until the user leaves.
 func (r *runner) shell(ctx context.Context, keyboard *os.File) error {

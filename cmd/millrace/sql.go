@@ -23,6 +23,10 @@ The script comes from -f, from -e or from piped standard input. On a terminal,
 with no script, this is a shell. Rows go to standard output, and all else to
 standard error.
 
+A streaming query prints each change as it happens. Ctrl-C and SIGTERM stop a
+streaming job at a last checkpoint, from which the same script resumes if it
+sets 'execution.checkpointing.dir'.
+
 The exit code is 0 for success, 1 if a statement fails, 2 for a wrong command
 line, 130 after Ctrl-C and 141 if the reader of the output has gone.`
 
@@ -44,7 +48,7 @@ type sqlFlags struct {
 func (p process) sqlCommand() *cobra.Command {
 	f := sqlFlags{
 		format: choice{"table", []string{"table", "csv", "jsonl"}},
-		result: choice{"final", []string{"final", "changelog"}},
+		result: choice{"", []string{"final", "changelog"}},
 	}
 	command := &cobra.Command{
 		Use:               "sql [-f FILE | -e SQL]",
@@ -75,7 +79,7 @@ func (p process) sqlCommand() *cobra.Command {
 	flags.VarP(&f.file, "file", "f", "run the script in `FILE`; - is standard input")
 	flags.VarP(&f.execute, "execute", "e", "run the statements in `SQL`")
 	flags.Var(&f.format, "format", "how rows are printed")
-	flags.Var(&f.result, "result", "the final rows, or each change with a first column op")
+	flags.Var(&f.result, "result", "the final rows, or each change with a first column op (default changelog for a streaming query)")
 	flags.IntVar(&f.parallelism, "parallelism", 0, "run `N` subtasks of each operator (default one per CPU)")
 	flags.Var(&f.memory, "memory", "spill to disk beyond `SIZE`, such as 256MiB (default half of the memory)")
 	flags.StringVar(&f.spillDir, "spill-dir", "", "spill into `DIR` (default the temporary folder)")
@@ -112,8 +116,8 @@ func (p process) runSQL(ctx context.Context, f *sqlFlags) (err error) {
 		}
 		options = append(options, engine.SpillDir(f.spillDir))
 	}
-	r := &runner{process: p, screen: newScreen(p.stdout, p.stderr), format: f.format.value, changelog: f.result.value == "changelog"}
-	r.env = table.NewEnv(engine.NewEnv(options...), table.PrintTo(r.screen))
+	r := &runner{process: p, screen: newScreen(p.stdout, p.stderr), format: f.format.value, result: f.result.value}
+	r.env = table.NewEnv(engine.NewEnv(append(options, engine.OnStart(r.job.Store))...), table.PrintTo(r.screen))
 
 	var script []byte
 	switch {

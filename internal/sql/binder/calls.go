@@ -24,10 +24,13 @@ type groupCall struct {
 // lowerCall turns the call into those that operators know.
 func (b *Binder) lowerCall(c groupCall) (l functions.Lowered) {
 	var err error
-	if c.window == nil {
-		l, err = functions.Aggregate(b.ctx, c.name, c.args, c.options)
-	} else {
+	switch {
+	case c.window != nil:
 		l, err = functions.Over(b.ctx, c.name, c.args, c.options, *c.window)
+	case b.ctx.Streaming:
+		l, err = functions.Stream(b.ctx, c.name, c.args, c.options)
+	default:
+		l, err = functions.Aggregate(b.ctx, c.name, c.args, c.options)
 	}
 	b.check(c.at, err)
 	return l
@@ -102,7 +105,11 @@ func (b *Binder) distinctValues(input *rel, columns []int) *rel {
 }
 
 func (b *Binder) lowerAggregate(op aggregateOp, in lowered, names []string) *plan.Node {
-	g, err := grouping.Aggregate(b.atSite(in.Node), in.exprs(b.refs(op.keys)...), op.sets, b.lowerCalls(op.calls, in))
+	group := grouping.Aggregate
+	if b.ctx.Streaming {
+		group = grouping.Stream
+	}
+	g, err := group(b.atSite(in.Node), in.exprs(b.refs(op.keys)...), op.sets, b.lowerCalls(op.calls, in))
 	b.check(b.pos, err)
 	exprs := g.Keys
 	if op.sets != nil {

@@ -19,7 +19,9 @@ func (b *Binder) lateral(kind spec.JoinKind, left, right *rel, conditions ...*sc
 
 // attach adds to each row of left the columns of right, which has exactly one row for it.
 func (b *Binder) attach(left, right *rel) *rel {
-	if !right.dependsOn(left.columns) {
+	if !right.dependsOn(left.columns) && b.ctx.Streaming && !isUnit(right) {
+		return b.join(spec.LeftOuter, left, right) // an aggregate of a stream has no row until its input has one
+	} else if !right.dependsOn(left.columns) {
 		return b.attachRows(left, right)
 	}
 	switch op := right.op.(type) {
@@ -65,6 +67,7 @@ func (b *Binder) joinTotals(left, groups *rel, calls []groupCall, conditions []*
 		case nullIfEmpty(c):
 		case c.options.Custom == nil && c.name == countName:
 			totals[i] = call(coalesceName, totals[i], bigint(0))
+		case b.ctx.Streaming: // where an aggregate of nothing has no row
 		default:
 			empty := b.totalOfNothing(c, results[i])
 			joined = b.join(spec.Inner, joined, empty)

@@ -33,14 +33,16 @@ func (b *Binder) from(e syntax.TableExpr, s *scope) table {
 		return b.joinTables(e, s)
 	case *syntax.TableFunc:
 		return b.windowTable(e.Call, s.enclosing())
+	case *syntax.Match:
+		return b.matchRecognize(e, s)
 	}
-	b.failf(e, "MATCH_RECOGNIZE is not supported")
+	b.failf(e, "expected a table here")
 	return table{}
 }
 
 func (b *Binder) namedTable(name *syntax.TableName, s *scope) table {
 	if name.AsOf != nil {
-		b.failf(name, "temporal joins (FOR SYSTEM_TIME AS OF) are not supported")
+		b.failf(name, "FOR SYSTEM_TIME AS OF is allowed only on the right side of a join")
 	}
 	var candidates []string
 	for ; s != nil && len(name.Path) == 1; s = s.parent {
@@ -101,11 +103,12 @@ func (b *Binder) joinTables(j *syntax.Join, s *scope) table {
 	// An expansion makes its rows in the left's stream, with no join.
 	literal, _ := j.On.(*syntax.Literal)
 	streams := b.isExpansion(j.Right) && (kind == spec.Inner || kind == spec.LeftOuter && literal != nil && literal.Text == "TRUE")
+	written, asOf := withoutAsOf(j.Right)
 	var right table
 	if streams {
 		right = b.expand(j.Right, left.rel, kind == spec.LeftOuter, beside)
 	} else {
-		right = b.from(j.Right, beside)
+		right = b.from(written, beside)
 	}
 	for _, f := range right.fields {
 		if f.table != "" && slices.ContainsFunc(left.fields, func(l field) bool { return l.table == f.table }) {
@@ -119,6 +122,11 @@ func (b *Binder) joinTables(j *syntax.Join, s *scope) table {
 	conditions := mapSlice(pairs, func(p [2]field) *scalar.Expr { return b.apply(j, "=", b.valueOf(p[0]), b.valueOf(p[1])).Expr })
 	b.at(j)
 	switch {
+	case asOf != nil:
+		if j.On != nil {
+			conditions = append(conditions, b.condition(j.On, &scope{parent: on.parent, fields: on.fields, clause: "the condition of a temporal join"}))
+		}
+		t.rel = b.temporalJoin(j, left, right.rel, asOf, conditions)
 	case streams:
 		t.rel = b.where(j.On, on)(b.filter(right.rel, conditions...))
 	case kind == spec.Inner && contains(j.On, isSubquery):

@@ -84,7 +84,9 @@ func (b *Binder) lowerOp(r *rel, inputs []lowered) *plan.Node {
 	case filterOp:
 		return b.lowerFilter(in, op.conditions).Node
 	case joinOp:
-		return b.lowerJoin(op, in, inputs[1], r.columns)
+		return b.lowerJoin(op, in, inputs[1], r.columns, func(j plan.Join) plan.Op { return j })
+	case timedOp:
+		return op.lower(inputs)
 	case aggregateOp:
 		return b.lowerAggregate(op, in, b.schema(r.columns).Names())
 	case unionOp:
@@ -133,7 +135,7 @@ func (b *Binder) lowerOrder(op orderOp, in lowered) *plan.Node {
 }
 
 // lowerJoin makes keys of equalities, and applies the other conditions before, in or after the join.
-func (b *Binder) lowerJoin(op joinOp, left, right lowered, output []int) *plan.Node {
+func (b *Binder) lowerJoin(op joinOp, left, right lowered, output []int, as func(plan.Join) plan.Op) *plan.Node {
 	conditions, kind := op.conditions, op.kind
 	if kind == spec.LeftOuter || filtersLeft(kind) {
 		var early []*scalar.Expr
@@ -171,7 +173,7 @@ func (b *Binder) lowerJoin(op joinOp, left, right lowered, output []int) *plan.N
 	for i, c := range join.Output {
 		schema[i].Nullable = schema[i].Nullable || kind == spec.FullOuter || kind == spec.LeftOuter && c >= len(left.ids)
 	}
-	return b.lowerFilter(lowered{b.node(plan.Join{Join: join}, schema, left.Node, right.Node), output}, residual).Node
+	return b.lowerFilter(lowered{b.node(as(plan.Join{Join: join}), schema, left.Node, right.Node), output}, residual).Node
 }
 
 // keysOf returns the join keys for an equality with these sides. A key matches

@@ -130,7 +130,12 @@ func (b *Binder) semiJoin(test subqueryTest, s *scope) {
 func (b *Binder) totals(at syntax.Node, rows *rel, s *scope, calls ...groupCall) []*scalar.Expr {
 	results := mapSlice(calls, func(c groupCall) int { return b.resultOf(c).id })
 	row := b.aggregate(rows, aggregateOp{calls: calls}, results)
-	b.addStep(at, s, func(r *rel) *rel { return b.attach(r, row) })
+	b.addStep(at, s, func(r *rel) *rel {
+		if b.ctx.Streaming && !row.dependsOn(r.columns) {
+			return b.joinTotals(r, row, calls, nil)
+		}
+		return b.attach(r, row)
+	})
 	return b.refs(results)
 }
 
@@ -140,7 +145,7 @@ func (b *Binder) total(name string, args ...field) groupCall {
 
 // exists returns whether a subquery has a row.
 func (b *Binder) exists(at syntax.Node, rows *rel, s *scope) *scalar.Expr {
-	if len(rows.free) == 0 {
+	if len(rows.free) == 0 && !b.ctx.Streaming {
 		rows = b.order(rows, orderOp{limit: 1})
 	}
 	return call(scalar.Greater, b.totals(at, rows, s, b.total(countName))[0], bigint(0))
@@ -153,6 +158,9 @@ func (b *Binder) scalarSubquery(q *syntax.Subquery, s *scope) functions.Value {
 	}
 	f := t.fields[0]
 	if hasOneRow(t.rel) {
+		if b.ctx.Streaming {
+			b.nullable(f.id)
+		}
 		b.addStep(q, s, func(r *rel) *rel { return b.attach(r, t.rel) })
 		return b.valueOf(f)
 	}

@@ -14,10 +14,10 @@ import (
 
 // The kinds of time window.
 const (
-	tumble   = "TUMBLE"
-	hop      = "HOP"
-	cumulate = "CUMULATE"
-	session  = "SESSION"
+	tumble   = plan.Tumble
+	hop      = plan.Hop
+	cumulate = plan.Cumulate
+	session  = plan.Session
 )
 
 // windowKinds are those that GROUP BY takes.
@@ -33,6 +33,7 @@ type timeWindow struct {
 	lengths   []functions.Value // as windowLengths names them
 	offset    functions.Value
 	partition []*scalar.Expr // of sessions
+	grouped   bool           // it is in GROUP BY
 }
 
 // boundType is the type of a window's start and end.
@@ -66,14 +67,26 @@ func (b *Binder) windowTable(c *syntax.Call, outer *scope) table {
 	w := b.timeWindow(c, descriptor.Args[0], args[2:], s)
 	w.partition = exprsOf(b.values(partition, s))
 
-	rows, start, end := b.assignWindows(w, t.rel)
-	bounds := b.extend(rows, output{"window_start", start}, output{"window_end", end}, output{"window_time", b.windowTime(w, end)})
+	bounds := b.windowColumns(w, t.rel)
 	used := map[string]bool{}
 	bounds.fields = table{fields: slices.Concat(t.fields, bounds.fields)}.as("").fields
 	for i, f := range bounds.fields {
 		bounds.fields[i].name = uniqueName(f.name, used)
 	}
 	return bounds
+}
+
+// windowColumns returns the table of window_start, window_end and window_time, whose relation also has the columns of rows.
+func (b *Binder) windowColumns(w timeWindow, rows *rel) table {
+	if b.ctx.Streaming {
+		return b.streamWindows(w, rows)
+	}
+	return b.computedWindows(w, rows)
+}
+
+func (b *Binder) computedWindows(w timeWindow, rows *rel) table {
+	rows, start, end := b.assignWindows(w, rows)
+	return b.extend(rows, output{"window_start", start}, output{"window_end", end}, output{"window_time", b.windowTime(w, end)})
 }
 
 // windowArguments returns a window table function's arguments in order, whether or not they are named.
@@ -189,6 +202,7 @@ func (b *Binder) windowTime(w timeWindow, end functions.Value) functions.Value {
 type groupWindow struct {
 	timeWindow
 	start, end field
+	last       field // window_time, which is a key only in streaming mode
 }
 
 // groupByWindow binds TUMBLE, HOP or SESSION in GROUP BY, after the other keys, and returns its own.
@@ -201,14 +215,23 @@ func (b *Binder) groupByWindow(c *syntax.Call, g *groups) []int {
 	}
 	w := b.timeWindow(c, c.Args[0], c.Args[1:], g.rows)
 	w.partition = mapSlice(g.keys, func(key groupKey) *scalar.Expr { return key.expr })
-	bound := &scalar.Expr{Name: "window", Type: boundType.Vector(), Nullable: true}
-	bounds := []int{b.newColumn(bound), b.newColumn(bound)}
-	g.rows.steps.add(func(r *rel) *rel {
-		r, start, end := b.assignWindows(w, r)
-		return b.define(r, bounds, []*scalar.Expr{start.Expr, end.Expr})
+	w.grouped = true
+	kinds := []types.Type{boundType, boundType}
+	if b.ctx.Streaming {
+		kinds = append(kinds, w.time.Type.Kind.Of(boundType.Precision))
+	}
+	bounds := mapSlice(kinds, func(t types.Type) int {
+		return b.newColumn(&scalar.Expr{Name: "window", Type: t.Vector(), Nullable: true})
 	})
-	keys := mapSlice(bounds, func(id int) int { return b.newKey(typedAs(b.ref(id), boundType), "", g) })
-	g.window = &groupWindow{w, g.keys[keys[0]].field, g.keys[keys[1]].field}
+	g.rows.steps.add(func(r *rel) *rel {
+		t := b.windowColumns(w, r)
+		return b.define(t.rel, bounds, b.refs(t.ids()[:len(bounds)]))
+	})
+	keys := make([]int, len(bounds))
+	for i, id := range bounds {
+		keys[i] = b.newKey(typedAs(b.ref(id), kinds[i]), "", g)
+	}
+	g.window = &groupWindow{w, g.keys[keys[0]].field, g.keys[keys[1]].field, g.keys[keys[len(keys)-1]].field}
 	return keys
 }
 
@@ -219,7 +242,7 @@ func (b *Binder) groupWindowBound(c *syntax.Call, s *scope) (functions.Value, bo
 		return functions.Value{}, false
 	}
 	if part == "PROCTIME" {
-		b.failf(c, "%s is not supported in batch mode", c.Name)
+		b.check(c, b.ctx.RequireStreaming(c.Name))
 	}
 	if s.group == nil || s.group.window == nil || s.group.window.at.Name != kind ||
 		!slices.EqualFunc(b.values(c.Args, s.group.rows), append([]functions.Value{s.group.window.time}, s.group.window.lengths...),
@@ -232,6 +255,9 @@ func (b *Binder) groupWindowBound(c *syntax.Call, s *scope) (functions.Value, bo
 		return b.valueOf(w.start), true
 	case "END":
 		return b.valueOf(w.end), true
+	}
+	if b.ctx.Streaming {
+		return b.valueOf(w.last), true
 	}
 	return b.windowTime(w.timeWindow, b.valueOf(w.end)), true
 }

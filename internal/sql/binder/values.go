@@ -2,6 +2,8 @@ package binder
 
 import (
 	"context"
+	"encoding/binary"
+	"errors"
 	"io"
 	"slices"
 
@@ -111,6 +113,24 @@ type rowSplit struct {
 
 func (s rowSplit) Open(task *connector.Task) (connector.Reader, error) {
 	return &rowReader{s, task, vector.NewBatchBuilder(task.Memory, s.schema.Select(s.columns))}, nil
+}
+
+func (rowSplit) ID() string { return "values" }
+
+// Resume takes a version and the number of rows that are left.
+func (s rowSplit) Resume(task *connector.Task, position []byte) (connector.Reader, error) {
+	left, n := binary.Uvarint(position[min(len(position), 1):])
+	if n <= 0 || position[0] != positionVersion || left > uint64(len(s.rows)) {
+		return nil, errors.New("the checkpoint is of other VALUES, or of a newer release")
+	}
+	s.rows = s.rows[len(s.rows)-int(left):]
+	return s.Open(task)
+}
+
+const positionVersion = 1
+
+func (r *rowReader) AppendPosition(dst []byte) []byte {
+	return binary.AppendUvarint(append(dst, positionVersion), uint64(len(r.rows)))
 }
 
 type rowReader struct {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrace/millrace/internal/eval"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/internal/sql/types"
@@ -29,6 +30,8 @@ type Lowered struct {
 	Frames []spec.Frame
 	// Distinct says that rows with equal Args count once.
 	Distinct bool
+	// Filter, unless nil, is a condition that rows must meet, which Args leave out. Only [Stream] sets it.
+	Filter *scalar.Expr
 	// Type is that of the result. It is nullable unless the function never gives NULL.
 	Type   types.Type
 	finish func(results []Value) (Value, error)
@@ -97,6 +100,22 @@ func Aggregate(ctx Context, name string, args []Value, options AggregateOptions)
 		return Lowered{}, fmt.Errorf("%s does not take IGNORE NULLS", name)
 	}
 	return f.call(&lowering{ctx: ctx, name: name, AggregateOptions: options}, args)
+}
+
+// Stream is [Aggregate] for the operators of streams, which filter rows by themselves.
+func Stream(ctx Context, name string, args []Value, options AggregateOptions) (Lowered, error) {
+	whole, err := Aggregate(ctx, name, args, options)
+	filter := options.Filter
+	if err != nil || filter == nil {
+		return whole, err
+	}
+	options.Filter = nil
+	bare, err := Aggregate(ctx, name, args, options)
+	if slices.ContainsFunc(bare.Args, eval.CanFail) { // the filter guards them
+		return whole, err
+	}
+	bare.Filter = filter.Expr
+	return bare, err
 }
 
 func (f aggregateFunction) call(l *lowering, args []Value) (Lowered, error) {
@@ -168,8 +187,8 @@ func (l *lowering) when(condition, then, otherwise Value) Value {
 // counting returns which rows count: those that pass the filter and have none of the values NULL.
 func (l *lowering) counting(values ...Value) Value {
 	var conditions []*scalar.Expr
-	if l.Filter != nil {
-		conditions = append(conditions, l.Filter.Expr)
+	if l.AggregateOptions.Filter != nil {
+		conditions = append(conditions, l.AggregateOptions.Filter.Expr)
 	}
 	for _, v := range values {
 		if v.Expr.Nullable {

@@ -100,6 +100,9 @@ func (ctx Context) addUnits(t, amount Value, unit timeUnit) Value {
 		}
 		t = typed(t.Expr, wider)
 	}
+	if shifted, ok := ctx.shiftTime(t, amount, unit); ok {
+		return shifted
+	}
 	switch {
 	case unit.months == 0:
 		return extend(addNanosKernel, t.Type, t, amount, bigintOf(unit.nanos))

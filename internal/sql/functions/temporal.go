@@ -15,7 +15,7 @@ import (
 )
 
 func init() {
-	register(groupTemporal, "CURRENT_TIMESTAMP, NOW", "CURRENT_TIMESTAMP or NOW()", "The time at which the statement began, as TIMESTAMP_LTZ(3).", bindNow(types.TimestampLTZ.Of(3)))
+	register(groupTemporal, "CURRENT_TIMESTAMP, NOW", "CURRENT_TIMESTAMP or NOW()", "The time at which the statement began or, in streaming mode, at which the row is computed, as TIMESTAMP_LTZ(3).", bindNow(types.TimestampLTZ.Of(3)))
 	register(groupTemporal, "LOCALTIMESTAMP", "LOCALTIMESTAMP", "CURRENT_TIMESTAMP on the session's wall clock.", bindNow(types.Timestamp.Of(3)))
 	register(groupTemporal, "CURRENT_DATE", "CURRENT_DATE", "The date of LOCALTIMESTAMP.", bindNow(types.Date.Type()))
 	register(groupTemporal, "CURRENT_TIME, LOCALTIME", "CURRENT_TIME or LOCALTIME", "The time of day of LOCALTIMESTAMP.", bindNow(types.Time.Type()))
@@ -45,6 +45,9 @@ func bindNow(t types.Type) binder {
 		// A precision may be given, and changes nothing.
 		if err := ctx.params(args, 0, types.Int); err != nil {
 			return Value{}, err
+		}
+		if ctx.Streaming {
+			return ctx.cast(rowTime(rowTimeName), t, false), nil
 		}
 		return ctx.cast(storedOf(ctx.now().UnixMilli()*1e3, types.TimestampLTZ.Of(3)), t, false), nil
 	}
@@ -172,7 +175,9 @@ var parseTimeKernel = eval.Define("parse_time", eval.MayFail|eval.MayBeNull, fun
 })
 
 func bindUnixTimestamp(ctx Context, args []Value) (Value, error) {
-	if len(args) == 0 {
+	if len(args) == 0 && ctx.Streaming {
+		return volatile("UNIX_TIMESTAMP", types.BigInt.Type(), nil, func() generator { return appendSeconds }), nil
+	} else if len(args) == 0 {
 		return bigintOf(ctx.now().Unix()), nil
 	}
 	if err := ctx.params(args, 1, types.Varchar, types.Varchar); err != nil {

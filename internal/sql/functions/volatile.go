@@ -21,10 +21,8 @@ func init() {
 	register(groupArithmetic, "UUID", "UUID()", "A random UUID of version 4, as text.", exactly(0, func(Context, []Value) (Value, error) {
 		return volatile("UUID", types.Char.Of(36), nil, func() generator { return appendUUID }), nil
 	}))
-	register(groupTemporal, "CURRENT_ROW_TIMESTAMP, PROCTIME", "CURRENT_ROW_TIMESTAMP()", "The time at which the row is computed, as TIMESTAMP_LTZ(3).",
-		exactly(0, func(Context, []Value) (Value, error) {
-			return volatile("CURRENT_ROW_TIMESTAMP", types.TimestampLTZ.Of(3), nil, func() generator { return appendNow }), nil
-		}))
+	register(groupTemporal, rowTimeName, "CURRENT_ROW_TIMESTAMP()", "The time at which the row is computed, as TIMESTAMP_LTZ(3).",
+		exactly(0, func(Context, []Value) (Value, error) { return rowTime(rowTimeName), nil }))
 }
 
 // generator appends the values of n rows.

@@ -132,7 +132,7 @@ func (s *scope) defineAs(t *table, c *syntax.CreateTable, rows binder.Relation) 
 func (s *scope) complete(t *table, c *syntax.CreateTable) error {
 	name := c.Name[len(c.Name)-1]
 	if len(t.columns) == 0 {
-		node, err := s.sourceNode(name.Name, t)
+		_, node, err := s.openSource(name.Name, t)
 		if err != nil {
 			return s.at(name, fmt.Errorf("inferring the columns of %s: %w", name.Name, err))
 		}
@@ -205,7 +205,7 @@ func (s *scope) checkWatermark(t *table) error {
 	if !isTime(t.columns[i].Type) {
 		return fmt.Errorf("WATERMARK: the column %s is %s; it must be a TIMESTAMP or TIMESTAMP_LTZ of precision 0 to 3", name, t.columns[i].Type.Name())
 	}
-	if call, ok := t.watermark.tree.(*syntax.Call); ok && call.Name == "SOURCE_WATERMARK" && len(call.Args) == 0 {
+	if t.watermark.isFromSource() {
 		return nil
 	}
 	value, err := s.bind(&t.watermark.expression, t.all())

@@ -112,6 +112,9 @@ func (s *scope) sink(name string, t *table, in insertion) (_ *plan.Node, err err
 		return nil, err
 	}
 	rows := s.enforceNotNull(plan.NewProject(in.rows.Node, exprs, namesOf(targets)), name, targets)
+	if s.streaming && len(t.primaryKey) > 0 {
+		rows = &plan.Node{Op: plan.SinkKey{Key: positionsOf(t.primaryKey, targets)}, Inputs: []*plan.Node{rows}, Schema: rows.Schema}
+	}
 	return &plan.Node{Op: plan.Sink{Sink: sink}, Inputs: []*plan.Node{rows}, Schema: rows.Schema, Name: name, Parallelism: e.sinkParallelism}, nil
 }
 
@@ -191,5 +194,5 @@ func notNull(e *scalar.Expr, failure error) *scalar.Expr {
 			return &out, nil
 		}
 	}
-	return &scalar.Expr{Op: scalar.User, Name: "not_null", Args: []*scalar.Expr{e}, Func: f, Type: e.Type}
+	return &scalar.Expr{Op: scalar.User, Name: functions.NotNullName, Args: []*scalar.Expr{e}, Func: f, Type: e.Type}
 }

@@ -29,8 +29,10 @@ func (s *Session) Table(name string) (binder.Relation, error) {
 	if _, _, err := scope.lookup(path); err != nil {
 		return binder.Relation{}, err
 	}
-	r, _, err := scope.Table(&syntax.TableName{Path: path})
-	return r, err
+	return inEitherMode(scope, func() (binder.Relation, error) {
+		r, _, err := scope.Table(&syntax.TableName{Path: path})
+		return r, err
+	})
 }
 
 // CreateView adds a temporary view of a fixed relation, or replaces one that it added.
@@ -63,5 +65,7 @@ func (s *Session) CreateFunction(name string, f binder.Function) error {
 
 // Insert returns the sink of INSERT INTO, or INSERT OVERWRITE, of a relation.
 func (s *Session) Insert(table string, rows binder.Relation, overwrite bool) (*plan.Node, error) {
-	return s.begin("", nil).insert(&syntax.Insert{Table: pathOf(table), Overwrite: overwrite}, rows)
+	scope := s.begin("", nil)
+	scope.streaming = scope.state.config.Streams(rows.Node)
+	return scope.insert(&syntax.Insert{Table: pathOf(table), Overwrite: overwrite}, rows)
 }

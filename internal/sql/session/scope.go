@@ -28,6 +28,12 @@ type scope struct {
 	now      time.Time
 	views    []*view // those being expanded
 	viewUses *int
+
+	streaming bool
+	// askStreaming is set while the statement may still turn out to be a streaming one.
+	askStreaming func()
+	// shared has the tables and views that a streaming statement has read, so that each is computed once.
+	shared map[*object]binder.Relation
 }
 
 // within returns the scope of a tree that an earlier statement left in the catalog.
@@ -38,7 +44,7 @@ func (s *scope) within(o origin) *scope {
 }
 
 func (s *scope) context() functions.Context {
-	return functions.Context{Zone: s.state.config.Zone, Now: s.now, Database: s.state.database}
+	return functions.Context{Zone: s.state.config.Zone, Now: s.now, Database: s.state.database, Streaming: s.streaming, AskStreaming: s.askStreaming, MatchLimit: s.state.config.stream.matchLimit}
 }
 
 func (s *scope) binder() *binder.Binder { return binder.New(s, s.context(), s.source, s.parameters) }
@@ -61,6 +67,10 @@ func (s *scope) at(node syntax.Node, err error) error {
 
 func (s *scope) Table(written *syntax.TableName) (r binder.Relation, found bool, err error) {
 	name, o, err := s.lookup(written.Path)
+	shares := s.streaming && len(written.Hints) == 0
+	if known, ok := s.shared[o]; ok && shares {
+		return known, true, nil
+	}
 	switch {
 	case err != nil && len(written.Path) == 1:
 		return r, false, nil // the binder also knows the names in WITH
@@ -72,6 +82,9 @@ func (s *scope) Table(written *syntax.TableName) (r binder.Relation, found bool,
 		err = fmt.Errorf("%s is a view, which takes no OPTIONS", written.Path)
 	default:
 		r, err = s.expand(name, o.view)
+	}
+	if shares && err == nil && s.shared != nil {
+		s.shared[o] = r
 	}
 	return r, true, err
 }

@@ -55,6 +55,8 @@ type Outcome struct {
 	Notices []string
 	Rows    binder.Relation
 	Text    string
+	// Query identifies the statement whose rows are Rows, however it is spaced.
+	Query string
 
 	// Sinks are one job, which is to run unless it is only explained.
 	Sinks                  []*plan.Node
@@ -73,10 +75,17 @@ func (s *Session) Script(ctx context.Context, script string, parameters []vector
 			return
 		}
 		rest := parameters
-		for _, statement := range statements {
+		notice, noticeAt := s.idleNotice(statements)
+		for i, statement := range statements {
 			var outcome *Outcome
 			if err = ctx.Err(); err == nil {
 				outcome, err = s.begin(script, rest[:statement.Params]).guarded(statement.Command)
+			}
+			if err == nil && outcome.Rows.Node != nil {
+				outcome.Query = Fingerprint(statement.Text(script))
+			}
+			if err == nil && i == noticeAt {
+				outcome.Notices = append(outcome.Notices, notice)
 			}
 			if rest = rest[statement.Params:]; !yield(outcome, err) || err != nil {
 				return
@@ -121,15 +130,17 @@ func parse(script string, parameters []vector.Value) ([]syntax.Statement, error)
 
 func (s *Session) begin(source string, parameters []vector.Value) *scope {
 	state := s.state.Load()
-	return &scope{session: s, state: state, now: time.Now(), viewUses: new(int), origin: origin{source, parameters, state.database}}
+	return &scope{session: s, state: state, now: time.Now(), viewUses: new(int), streaming: state.config.startsStreaming(), origin: origin{source, parameters, state.database}}
 }
 
 func (s *scope) guarded(command syntax.Command) (*Outcome, error) {
-	o := &Outcome{Config: s.state.config}
-	if err := flow.Guard(func() error { return s.execute(command, o) }); err != nil {
-		return nil, err
-	}
-	return o, nil
+	return inEitherMode(s, func() (*Outcome, error) {
+		o := &Outcome{Config: s.state.config}
+		if err := flow.Guard(func() error { return s.execute(command, o) }); err != nil {
+			return nil, err
+		}
+		return o, nil
+	})
 }
 
 func (s *scope) execute(command syntax.Command, o *Outcome) (err error) {
@@ -186,8 +197,8 @@ func (s *scope) explain(c *syntax.Explain, o *Outcome) error {
 	o.Explain, o.Analyze = true, c.Analyze
 	for _, detail := range c.Details {
 		o.JSON = o.JSON || detail == "JSON_EXECUTION_PLAN"
-		if detail == "PLAN_ADVICE" || detail == "CHANGELOG_MODE" {
-			o.Notices = append(o.Notices, detail+" adds nothing to the plan of a batch job")
+		if detail == "PLAN_ADVICE" || detail == "CHANGELOG_MODE" && !s.streaming {
+			o.Notices = append(o.Notices, detail+" adds nothing to the plan of this job")
 		}
 	}
 	return nil

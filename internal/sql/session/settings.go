@@ -1,7 +1,6 @@
 package session
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,27 +19,27 @@ type Config struct {
 	Parallelism int // 0 leaves it to the engine
 	Zone        *time.Location
 	JobName     string
+	Recovery    Recovery
 
 	mode          string
-	checkpoints   bool
+	stream        streamConfig
 	dropNulls     bool
 	noOptionHints bool
 }
 
 const (
-	modeKey        = "execution.runtime-mode"
-	checkpointsKey = "execution.checkpointing.interval"
-	zoneKey        = "table.local-time-zone"
+	modeKey = "execution.runtime-mode"
+	zoneKey = "table.local-time-zone"
 )
 
-func defaultConfig() Config { return Config{Zone: time.Local, mode: "automatic"} }
+func defaultConfig() Config { return Config{Zone: time.Local, mode: automaticMode} }
 
 // configOf reads settings, and returns the keys that have an effect.
 func configOf(settings map[string]string) (c Config, effective []string, err error) {
 	o := connector.NewOptions(settings)
 	c = defaultConfig()
-	c.mode = o.Choice(modeKey, c.mode, "batch", "streaming")
-	_, c.checkpoints = o.Lookup(checkpointsKey)
+	c.mode = o.Choice(modeKey, c.mode, batchMode, streamingMode)
+	c.Recovery, c.stream = recoveryOf(o), streamConfigOf(o)
 	c.JobName, _ = o.Lookup("pipeline.name")
 	for _, key := range []string{"parallelism.default", "table.exec.resource.default-parallelism"} {
 		if value, set := o.Lookup(key); set && value != "-1" {
@@ -62,19 +61,18 @@ func configOf(settings map[string]string) (c Config, effective []string, err err
 	return c, effective, err
 }
 
-// idleKeys tune a JVM, a Flink cluster, Flink's planner and client, or the state
-// of streaming jobs. One that ends in a dot or a hyphen stands for all that start so.
+// idleKeys tune a JVM, a Flink cluster, Flink's planner and client, or how Flink
+// stores state. One that ends in a dot or a hyphen stands for all that start so.
 var idleKeys = []string{
 	"taskmanager.", "jobmanager.", "env.java.", "classloader.", "rest.", "web.", "metrics.", "heartbeat.", "pekko.", "akka.", "slot.", "slotmanager.",
-	"cluster.", "resourcemanager.", "high-availability.", "restart-strategy", "restart-strategy.", "state.", "sql-client.", "io.tmp.dirs",
+	"cluster.", "resourcemanager.", "high-availability.", "restart-strategy.", "execution.state-recovery.", "execution.savepoint-restore-mode", "state.", "sql-client.", "io.tmp.dirs",
 	"execution.checkpointing.", "execution.batch.", "execution.batch-shuffle-mode", "execution.buffer-timeout", "execution.buffer-timeout.",
 	"execution.attached", "execution.sort-", "execution.sorted-inputs.",
 	"pipeline.auto-watermark-interval", "pipeline.max-parallelism", "pipeline.object-reuse", "pipeline.operator-chaining", "pipeline.operator-chaining.",
 	"pipeline.generic-types", "pipeline.force-", "pipeline.auto-generate-uids", "pipeline.closure-cleaner-level", "pipeline.vertex-",
 	"table.optimizer.", "table.generated-code.", "table.plan.", "table.display.max-column-width",
 	"table.exec.mini-batch.", "table.exec.resource.", "table.exec.sort.async-merge-enabled", "table.exec.sort.max-num-file-handles",
-	"table.exec.spill-compression.", "table.exec.state.ttl", "table.exec.source.idle-timeout", "table.exec.source.cdc-events-duplicate",
-	"table.exec.sink.upsert-materialize", "table.exec.sink.keyed-shuffle", "table.exec.async-", "table.exec.disabled-operators",
+	"table.exec.spill-compression.", "table.exec.sink.keyed-shuffle", "table.exec.async-", "table.exec.disabled-operators",
 	"table.exec.window-agg.", "table.exec.rank.", "table.exec.deduplicate.", "table.exec.interval-join.", "table.exec.local-hash-agg.",
 	"table.exec.operator-fusion-codegen.enabled", "table.exec.simplify-operator-name-enabled", "table.exec.uid.",
 }
@@ -93,6 +91,28 @@ func isIdle(key string) (bool, error) {
 	return false, fmt.Errorf("the setting '%s' is not supported%s", key, suggest(key, slices.DeleteFunc(slices.Concat(effective, idleKeys), isPrefix), "'"))
 }
 
+// idleNotice returns the one notice of all the keys with no effect that a script newly sets, and the index of its statement, or -1.
+func (s *Session) idleNotice(statements []syntax.Statement) (notice string, at int) {
+	var keys []string
+	at, settings := -1, s.state.Load().settings
+	for i, statement := range statements {
+		set, ok := statement.Command.(*syntax.Set)
+		if !ok {
+			continue
+		}
+		_, again := settings[set.Key]
+		if idle, _ := isIdle(set.Key); idle && !again && !slices.Contains(keys, literal(set.Key)) {
+			if keys = append(keys, literal(set.Key)); at < 0 {
+				at = i
+			}
+		}
+	}
+	if len(keys) == 1 {
+		return "the setting " + keys[0] + " has no effect in Millrace", at
+	}
+	return "the settings " + strings.Join(keys, ", ") + " have no effect in Millrace", at
+}
+
 func (s *scope) set(c *syntax.Set, o *Outcome) error {
 	if c.Key == "" {
 		var rows [][]vector.Value
@@ -102,12 +122,8 @@ func (s *scope) set(c *syntax.Set, o *Outcome) error {
 		o.Rows = constantRows(textColumns("key", "value"), rows)
 		return nil
 	}
-	idle, err := isIdle(c.Key)
-	if err != nil {
+	if _, err := isIdle(c.Key); err != nil {
 		return s.at(c, err)
-	}
-	if _, again := s.state.settings[c.Key]; idle && !again {
-		o.Notices = append(o.Notices, fmt.Sprintf("the setting '%s' has no effect in Millrace", c.Key))
 	}
 	return s.at(c, s.changeSettings(func(settings map[string]string) { settings[c.Key] = c.Value }))
 }
@@ -127,26 +143,4 @@ func (s *scope) changeSettings(change func(map[string]string)) error {
 		next.config, _, err = configOf(next.settings)
 		return err
 	})
-}
-
-// CheckBatch says why a job cannot run as a batch, if it cannot.
-func (c Config) CheckBatch(sinks []*plan.Node) error {
-	const remedy = "streaming execution is not supported yet; for bounded input, SET '" + modeKey + "' = 'batch'"
-	streaming := c.mode == "streaming" || c.mode != "batch" && c.checkpoints
-	for _, n := range plan.Walk(sinks...) {
-		op, ok := n.Op.(plan.Source)
-		if source, can := op.Source.(connector.Unbounded); can && source.IsUnbounded() {
-			return fmt.Errorf("the table %s is unbounded, and streaming execution is not supported yet; bound it, as 'number-of-rows' does for datagen", n.Name)
-		}
-		if _, listing := op.Source.(*constants); ok && listing && len(sinks) == 1 {
-			streaming = false
-		}
-	}
-	switch {
-	case !streaming:
-		return nil
-	case c.mode == "streaming":
-		return errors.New("the runtime mode is streaming, and " + remedy)
-	}
-	return errors.New("'" + checkpointsKey + "' makes the runtime mode streaming, and " + remedy)
 }

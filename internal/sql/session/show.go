@@ -117,7 +117,7 @@ func (s *scope) describe(path syntax.Path, file *syntax.File, matches func(strin
 		}
 		typeName := c.Type.Name()
 		if t.watermark != nil && t.watermark.column == c.Name {
-			if watermark = t.watermark.text; s.state.config.mode == "streaming" {
+			if watermark = t.watermark.text; s.streaming {
 				typeName += " *ROWTIME*"
 			}
 		}

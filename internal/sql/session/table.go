@@ -106,12 +106,13 @@ type endpoint struct {
 	driverName string
 	// parallelism is that of the source, and sinkParallelism that of the sink, or 0.
 	parallelism, sinkParallelism int
+	stream                       streamOptions
 }
 
 func (s *scope) open(name string, t *table) (e endpoint, err error) {
 	physical := t.where(column.isPhysical)
 	e.Table = &connector.Table{
-		Name: name, Schema: types.Schema(physical), PartitionKeys: t.partitionKeys,
+		Name: name, Schema: types.Schema(physical), PartitionKeys: t.partitionKeys, PrimaryKey: t.primaryKey, Streaming: s.streaming,
 		Options: connector.NewOptions(t.options), Zone: s.state.config.Zone, Output: s.session.output,
 	}
 	for _, c := range physical {
@@ -119,6 +120,7 @@ func (s *scope) open(name string, t *table) (e endpoint, err error) {
 	}
 	e.parallelism = int(e.Options.Int("scan.parallelism", 0, 1, plan.MaxParallelism))
 	e.sinkParallelism = int(e.Options.Int("sink.parallelism", 0, 1, plan.MaxParallelism))
+	e.stream = streamOptionsOf(e.Options, s.state.config.stream)
 	if e.driverName, _ = e.Options.Lookup("connector"); e.driverName == "" {
 		return e, errors.New("the option 'connector' is missing")
 	}
@@ -136,11 +138,7 @@ func (e endpoint) check(failed error) error {
 }
 
 // sourceNode returns the node of the physical columns, and then of each metadata key in use.
-func (s *scope) sourceNode(name string, t *table) (*plan.Node, error) {
-	e, err := s.open(name, t)
-	if err != nil {
-		return nil, err
-	}
+func (e endpoint) sourceNode(t *table) (_ *plan.Node, err error) {
 	if e.driver.Source == nil {
 		return nil, fmt.Errorf("the connector '%s' cannot be read", e.driverName)
 	}
@@ -171,15 +169,24 @@ func (s *scope) sourceNode(name string, t *table) (*plan.Node, error) {
 		return nil, fmt.Errorf("the connector '%s' gives the columns %s, and not %s", e.driverName, schema, wanted)
 	}
 	op := plan.Source{Source: source, Schema: schema, Columns: plan.Span(0, len(schema))}
-	return &plan.Node{Op: op, Schema: schema, Name: name, Parallelism: e.parallelism}, nil
+	return &plan.Node{Op: op, Schema: schema, Name: e.Name, Parallelism: e.parallelism}, nil
 }
 
 // scan returns the rows of a table.
 func (s *scope) scan(name string, t *table) (binder.Relation, error) {
-	node, err := s.sourceNode(name, t)
+	e, node, err := s.openSource(name, t)
 	if err != nil {
 		return binder.Relation{}, err
 	}
+	r, err := s.columnsOf(t, node)
+	if err == nil && s.streaming {
+		r.Node, err = s.declare(e, t, r, node.Op.(plan.Source).Source)
+	}
+	return r, err
+}
+
+// columnsOf returns the columns of a table, given the node of its source.
+func (s *scope) columnsOf(t *table, node *plan.Node) (binder.Relation, error) {
 	if len(t.columns) == 0 {
 		return binder.Relation{Node: node, Columns: types.Columns(node.Schema)}, nil
 	}
