@@ -126,6 +126,9 @@ type resumablePartition struct {
 	connector.Resumable
 }
 
+// IsUnbounded is false, as for the stored file.
+func (resumablePartition) IsUnbounded() bool { return false }
+
 func (s resumablePartition) Open(task *connector.Task) (connector.Reader, error) {
 	return s.position(s.stored.Open(task))
 }

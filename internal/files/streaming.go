@@ -87,6 +87,9 @@ type fileSplit struct {
 
 func (s *fileSplit) ID() string { return s.id }
 
+// IsUnbounded tells the job that even a watched file ends, so that only a few are open at once.
+func (*fileSplit) IsUnbounded() bool { return false }
+
 func (s *fileSplit) divideNow(ctx context.Context) (fingerprint, []connector.Split, error) {
 	stamp, info, err := takeFingerprint(s.source.fsys, s.name, wholeFile)
 	if err != nil {
