@@ -28,6 +28,8 @@ type Write struct {
 
 	// Streaming is set in a streaming job, where Begin is called again after each restart.
 	Streaming bool
+	// Unbounded is set if the job may never end, and so never call Committer.Commit.
+	Unbounded bool
 	// Checkpointed is set if a later run may resume this one. See [Transactional].
 	Checkpointed bool
 	// ID names the sink in every run that resumes from this job's checkpoints, and in no other job.

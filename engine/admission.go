@@ -19,17 +19,20 @@ type pool struct {
 	mu      sync.Mutex
 	jobs    int
 	claimed int64
-	ended   chan struct{} // closed, and replaced, when a job ends
+	ended   chan struct{} // closed when a job ends; nil while none waits for that
 }
 
 func newPool(limit int64) *pool {
-	return &pool{Budget: memory.NewBudget(limit), ended: make(chan struct{})}
+	return &pool{Budget: memory.NewBudget(limit)}
 }
 
 // admit waits until the job's minimum is free, sizes the job, and returns the function that ends its claim.
 func (p *pool) admit(ctx context.Context, graph *jobGraph, s *settings) (leave func(), err error) {
 	p.mu.Lock()
 	for p.Limit()-p.claimed < graph.minimum {
+		if p.ended == nil {
+			p.ended = make(chan struct{})
+		}
 		ended, jobs := p.ended, p.jobs
 		p.mu.Unlock()
 		select {
@@ -48,7 +51,9 @@ func (p *pool) admit(ctx context.Context, graph *jobGraph, s *settings) (leave f
 	return func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		close(p.ended)
-		p.jobs, p.claimed, p.ended = p.jobs-1, p.claimed-claim, make(chan struct{})
+		if p.ended != nil {
+			close(p.ended)
+		}
+		p.jobs, p.claimed, p.ended = p.jobs-1, p.claimed-claim, nil
 	}, nil
 }

@@ -60,6 +60,7 @@ func (a *attempt) write(step *optimizer.Step, sink optimizer.Sink) connector.Wri
 	write := connector.Write{Schema: step.Schema, Parallelism: step.Parallelism, Ordered: sink.Ordered}
 	if a.Streaming {
 		write.Streaming, write.Checkpointed, write.Changelog = true, a.shared.Checkpointed, sink.Changelog
+		write.Unbounded = unboundedSource(a.Plan) != nil
 		sum := sha256.Sum256([]byte(step.StateID))
 		write.ID = fmt.Sprintf("%s-%x", a.job.ID(), sum[:4])
 	}

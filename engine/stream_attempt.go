@@ -63,7 +63,7 @@ func (s *streamAttempt) instantiate(a *attempt, step *optimizer.Step) *instance 
 		s.sources[step] = source
 		return &instance{input: source.Input, shared: []io.Closer{source}}
 	case optimizer.Sink:
-		return each((&endpoint.StreamSink{Committer: a.committers[step], Unbounded: unboundedSource(a.Plan) != nil}).Operator)
+		return each((&endpoint.StreamSink{Committer: a.committers[step], Unbounded: a.write(step, op).Unbounded}).Operator)
 	case plan.Watermarks:
 		if source := s.sources[sourceOf(step)]; source != nil {
 			return &instance{operator: source.Watermarks(op.Watermarks)}

@@ -60,6 +60,9 @@ func (s *sink) Begin(ctx context.Context, write connector.Write) (connector.Comm
 	if write.Checkpointed && s.Target() != "" && !isDescriptor(s.path) {
 		return nil, cannotWrite(s.path, errNotResumable)
 	}
+	if write.Unbounded && s.Target() != "" && !isDescriptor(s.path) {
+		return nil, cannotWrite(s.path, errors.New("this file would appear when the job ends, and the job may never end; write a folder with filesystem.PartFiles"))
+	}
 	stream := s.stream()
 	if len(s.options.PartitionBy) > 0 {
 		if stream != nil {
