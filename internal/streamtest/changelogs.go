@@ -47,6 +47,9 @@ func Disguised(rng *rand.Rand, schema vector.Schema, rows ...Row) *vector.Batch 
 	for i, at := range batch.Selected() {
 		batch.Kinds[at], batch.Times[at] = rows[i].Kind, rows[i].Time
 	}
+	if !slices.ContainsFunc(rows, func(row Row) bool { return row.Kind != vector.Insert }) && rng.IntN(4) > 0 {
+		batch.Kinds = nil
+	}
 	return batch
 }
 

@@ -2,12 +2,7 @@ package streamjoin
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"iter"
-	"math/bits"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/state"
@@ -22,9 +17,9 @@ import (
 type bag struct {
 	*streamop.Pages
 	format
-	heads         state.Table
-	edited, moved []byte
-	touched       [1]int32
+	heads                 state.Table
+	staged, edited, moved []byte
+	touched               [1]int32
 }
 
 // The words of a key. Its pages are 0, and those above wordSkipped up to wordLast.
@@ -65,25 +60,27 @@ func (b *bag) words(id int32) []uint64 {
 	return words[int(id)*stride:]
 }
 
-// pageNumbers yields a key's pages, oldest first.
-func (b *bag) pageNumbers(id int32) iter.Seq[int64] {
+// cursor is at one of a key's pages, which it visits oldest first.
+type cursor struct{ next, last, page int64 }
+
+func (b *bag) cursor(id int32) cursor {
 	words := b.words(id)
-	skipped, last := int64(words[wordSkipped]), int64(words[wordLast])
-	return func(yield func(int64) bool) {
-		for page := skipped + 1; page <= last; page++ {
-			if !yield(page) {
-				return
-			}
-		}
-		yield(0)
+	return cursor{next: int64(words[wordSkipped]) + 1, last: int64(words[wordLast])}
+}
+
+// advance moves to the next page, and reports whether there is one.
+func (c *cursor) advance() bool {
+	if c.page, c.next = c.next, c.next+1; c.page > c.last {
+		c.page = 0
 	}
+	return c.next <= c.last+2
 }
 
 // each visits a key's records, which hold until visit returns. It must not use the bag.
 func (b *bag) each(owner streamop.Owner, visit func(r *record) error) error {
 	var r record
-	for number := range b.pageNumbers(owner.ID) {
-		page, err := b.Read(owner, number)
+	for at := b.cursor(owner.ID); at.advance(); {
+		page, err := b.Read(owner, at.page)
 		for err == nil && len(page) > 0 {
 			page = b.read(&r, page)
 			err = visit(&r)
@@ -95,132 +92,47 @@ func (b *bag) each(owner streamop.Owner, visit func(r *record) error) error {
 	return nil
 }
 
-// add stores one copy of a record for a key from Upsert.
-func (b *bag) add(owner streamop.Owner, r record) error {
-	if b.hashed() {
-		return b.adjust(owner, r, 1)
+// stage and then commit add an insert, or several, to a key from Upsert. Appending them at once spares regrowing its bytes.
+func (b *bag) stage(owner streamop.Owner, r *record) error {
+	if b.staged = b.append(b.staged, r); len(b.staged) >= appendedPageBytes {
+		return b.commit(owner)
 	}
-	b.edited = b.append(b.edited[:0], &r)
-	words := b.words(owner.ID)
-	if words[wordBytes] += uint64(len(b.edited)); words[wordBytes] > appendedPageBytes {
-		if head := b.heads.Bytes(owner.ID); len(head) > 0 && len(head)+len(b.edited) > appendedPageBytes {
-			words[wordLast]++
-			if err := b.Write(owner, int64(words[wordLast]), head); err != nil {
-				return err
-			}
-			b.heads.SetBytes(owner.ID, b.edited)
-			return nil
-		}
-	}
-	b.heads.AppendBytes(owner.ID, b.edited)
 	return nil
 }
 
-// change adds or retracts a record. A key that has no bytes left is the caller's to delete.
+func (b *bag) commit(owner streamop.Owner) error {
+	words, records := b.words(owner.ID), b.staged
+	b.staged = b.staged[:0]
+	words[wordBytes] += uint64(len(records))
+	head := b.heads.Bytes(owner.ID)
+	if len(head)+len(records) < appendedPageBytes {
+		b.heads.AppendBytes(owner.ID, records)
+		return nil
+	}
+	words[wordLast]++
+	b.edited = append(append(b.edited[:0], head...), records...)
+	b.heads.SetBytes(owner.ID, nil)
+	return b.Write(owner, int64(words[wordLast]), b.edited)
+}
+
+// change adds or retracts a record of a key from Upsert. A key that has no bytes left is the caller's to delete.
 func (b *bag) change(owner streamop.Owner, r record, kind vector.RowKind) error {
-	if streamop.Retracts(kind) {
+	switch {
+	case !b.hashed():
+		b.staged = b.append(b.staged, &r)
+		return b.commit(owner)
+	case streamop.Retracts(kind):
 		return b.adjust(owner, r, -1)
 	}
-	return b.add(owner, r)
-}
-
-// pageOf returns the page of a payload, when the pages are 0 to last.
-func pageOf(payload []byte, last uint64) int64 {
-	if last == 0 {
-		return 0
-	}
-	mask := uint64(1)<<bits.Len64(last) - 1
-	page := xxh3.Hash(payload) & mask
-	if page > last {
-		page &= mask >> 1
-	}
-	return int64(page)
-}
-
-// buddy returns the page from which one was split.
-func buddy(page uint64) int64 { return int64(page &^ (1 << (bits.Len64(page) - 1))) }
-
-// adjust changes the copies of a record by one. The retraction of an absent row, which has expired, is ignored.
-func (b *bag) adjust(owner streamop.Owner, r record, by int64) error {
-	words := b.words(owner.ID)
-	number := pageOf(r.payload, words[wordLast])
-	page, err := b.Read(owner, number)
-	if err != nil {
-		return err
-	}
-	var stored record
-	b.edited, r.copies = append(b.edited[:0], page...), by
-	for rest := page; len(rest) > 0; {
-		start := len(page) - len(rest)
-		if rest = b.read(&stored, rest); bytes.Equal(stored.payload, r.payload) {
-			if r.copies += stored.copies; by < 0 {
-				r.matches, r.time = stored.matches, stored.time
-			}
-			b.edited = append(b.edited[:start], rest...)
-			break
-		}
-	}
-	if r.copies > 0 {
-		b.edited = b.append(b.edited, &r)
-	}
-	words[wordBytes] += uint64(len(b.edited) - len(page))
-	if err := b.Write(owner, number, b.edited); err != nil {
-		return err
-	}
-	if words[wordBytes] > (words[wordLast]+1)*hashedPageBytes {
-		return b.split(owner, words)
-	}
-	return b.shrink(owner, words)
-}
-
-func (b *bag) split(owner streamop.Owner, words []uint64) error {
-	words[wordLast]++
-	last := words[wordLast]
-	page, err := b.Read(owner, buddy(last))
-	if err != nil {
-		return err
-	}
-	var r record
-	for b.edited, b.moved = b.edited[:0], b.moved[:0]; len(page) > 0; {
-		if page = b.read(&r, page); pageOf(r.payload, last) == int64(last) {
-			b.moved = b.append(b.moved, &r)
-		} else {
-			b.edited = b.append(b.edited, &r)
-		}
-	}
-	return errors.Join(b.Write(owner, buddy(last), b.edited), b.Write(owner, int64(last), b.moved))
-}
-
-// shrink undoes splits while the pages are less than a quarter full.
-func (b *bag) shrink(owner streamop.Owner, words []uint64) error {
-	for ; words[wordBytes] < words[wordLast]*hashedPageBytes/4; words[wordLast]-- {
-		last := words[wordLast]
-		page, err := b.Read(owner, int64(last))
-		if err != nil {
-			return err
-		}
-		if len(page) == 0 {
-			continue
-		}
-		b.moved = append(b.moved[:0], page...)
-		table, id, err := b.Locate(owner, buddy(last), true)
-		if err != nil {
-			return err
-		}
-		table.AppendBytes(id, b.moved)
-		if err := b.Write(owner, int64(last), nil); err != nil {
-			return err
-		}
-	}
-	return nil
+	return b.adjust(owner, r, 1)
 }
 
 // rewrite is each, for a visit that may change a record's fields, and reports whether it stays.
 func (b *bag) rewrite(owner streamop.Owner, visit func(r *record) (stays bool, err error)) error {
 	words := b.words(owner.ID)
 	var r record
-	for number := range b.pageNumbers(owner.ID) {
-		page, err := b.Read(owner, number)
+	for at := b.cursor(owner.ID); at.advance(); {
+		page, err := b.Read(owner, at.page)
 		b.edited = b.edited[:0]
 		for rest, stays := page, false; err == nil && len(rest) > 0; {
 			rest = b.read(&r, rest)
@@ -237,10 +149,10 @@ func (b *bag) rewrite(owner streamop.Owner, visit func(r *record) (stays bool, e
 		b.touched[0] = owner.ID
 		b.heads.Touch(b.touched[:])
 		words[wordBytes] -= uint64(len(page) - len(b.edited))
-		if !b.hashed() && len(b.edited) == 0 && number == int64(words[wordSkipped])+1 {
+		if !b.hashed() && len(b.edited) == 0 && at.page == int64(words[wordSkipped])+1 {
 			words[wordSkipped]++
 		}
-		if err := b.Write(owner, number, b.edited); err != nil {
+		if err := b.Write(owner, at.page, b.edited); err != nil {
 			return err
 		}
 	}

@@ -28,6 +28,7 @@ type matcher struct {
 	undecided []int32
 
 	slots                 []slot // the stored rows of this round
+	repeats               bool   // one of them has several copies
 	candidates, theirSlot []int32
 	predicate             *eval.Predicate
 	testBuilders          []*vector.Builder
@@ -83,6 +84,10 @@ func (m *matcher) round(next int32) (err error) {
 			return err
 		}
 	}
+	if m.fates == [2]fate{} && m.input.Kinds == nil && !m.stamp && !m.repeats {
+		m.emitPairs(passed)
+		passed = nil
+	}
 	for _, i := range passed {
 		row := m.candidates[i]
 		if len(m.undecided) > 0 {
@@ -94,11 +99,21 @@ func (m *matcher) round(next int32) (err error) {
 			return err
 		}
 	}
-	m.candidates, m.theirSlot = m.candidates[:0], m.theirSlot[:0]
+	m.candidates, m.theirSlot, m.repeats = m.candidates[:0], m.theirSlot[:0], false
 	if err := m.decide(next); err != nil {
 		return err
 	}
 	return cmp.Or(m.flush(), m.ctx.Err())
+}
+
+// emitPairs is match, for an inner join of inserts.
+func (m *matcher) emitPairs(passed []int32) {
+	n := len(passed)
+	rows, slots := streamop.Resize(m.lines.own, n), streamop.Resize(m.lines.slot, n)
+	for at, i := range passed {
+		rows[at], slots[at] = m.candidates[i], m.theirSlot[i]
+	}
+	m.lines, m.kinds = lines{rows, append(m.lines.key[:0], rows...), slots}, streamop.Resize(m.kinds, n)
 }
 
 // finish is round for a caller that does not keep the slots.

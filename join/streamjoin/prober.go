@@ -51,8 +51,8 @@ func (p *prober) probe(rows []int32, within span) error {
 		if within != nil {
 			first, last = within(row)
 		}
-		for number := range p.other.pageNumbers(id) {
-			page, err := p.load(row, id, number)
+		for pages := p.other.cursor(id); pages.advance(); {
+			page, err := p.load(row, id, pages.page)
 			if err != nil {
 				return err
 			}
@@ -104,6 +104,7 @@ func (p *prober) decode(page *loadedPage, loaded *loadedRecord) {
 	var r record
 	p.other.read(&r, page.data[loaded.at:])
 	p.decoder.Borrow(r.payload)
+	p.repeats = p.repeats || r.copies > 1
 	loaded.slot, p.slots = int32(len(p.slots)), append(p.slots, slot{r.copies, r.matches, r.time})
 }
 

@@ -137,6 +137,7 @@ type input struct {
 	keys     []*vector.Vector
 	keyCount int
 	joinable []int32
+	groups   streamop.Groups
 }
 
 func (sh *shape) newInput(ctx *flow.Context, side int) *input {

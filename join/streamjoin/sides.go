@@ -40,27 +40,33 @@ func (in *input) store(into *bag, keys []*vector.Vector, rows []int32, times, ma
 	if err != nil {
 		return err
 	}
-	for i, payload := range in.encode(rows) {
-		row, r := rows[i], record{payload: payload}
-		if times != nil {
-			r.time = times[row]
+	payloads := in.encode(rows)
+	for group := range in.groups.Group(vector.Sequence(len(rows)), func(i int32) int64 { return int64(ids[i]) }) {
+		items := in.groups.At(group)
+		owner := streamop.Owner{Keys: keys, Row: rows[items[0]], ID: ids[items[0]]}
+		for _, i := range items {
+			row, r := rows[i], record{payload: payloads[i]}
+			if into.hasTime {
+				r.time = times[row]
+			}
+			if into.hasMatches && matches != nil {
+				r.matches = matches[row]
+			}
+			if into.hashed() {
+				err = into.change(owner, r, streamop.KindOf(&in.batch, row))
+			} else {
+				err = into.stage(owner, &r)
+			}
+			if err != nil {
+				return err
+			}
 		}
-		if matches != nil {
-			r.matches = matches[row]
-		}
-		owner := streamop.Owner{Keys: keys, Row: row, ID: ids[i]}
-		if !into.hashed() {
-			err = into.add(owner, r)
-		} else {
-			err = into.change(owner, r, streamop.KindOf(&in.batch, row))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	for i := 0; into.hashed() && i < len(ids); i++ {
-		if into.words(ids[i])[wordBytes] == 0 {
-			into.heads.Delete(ids[i])
+		if len(into.staged) > 0 {
+			if err := into.commit(owner); err != nil {
+				return err
+			}
+		} else if into.words(owner.ID)[wordBytes] == 0 {
+			into.heads.Delete(owner.ID)
 		}
 	}
 	return nil

@@ -21,6 +21,7 @@ type leaders struct {
 	lastWins bool
 
 	order                  *orderkey.Encoder
+	offered                vector.Batch
 	groups                 streamop.Groups
 	hopeful, chosen, rows  []int32 // the first two are positions among the rows that are offered
 	ends                   []int
@@ -47,11 +48,11 @@ func (l *leaders) offer(namespace int64, batch *vector.Batch, rows []int32, emit
 	if err != nil {
 		return err
 	}
-	offered := vector.Batch{Columns: batch.Columns, Len: batch.Len}
+	l.offered = vector.Batch{Columns: batch.Columns, Len: batch.Len}
 	if len(rows) < batch.Len {
-		offered.Sel = rows
+		l.offered.Sel = rows
 	}
-	keys := l.order.Encode(&offered)
+	keys := l.order.Encode(&l.offered)
 	l.screen(ids, keys)
 	if len(l.hopeful) == 0 {
 		return nil

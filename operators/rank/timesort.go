@@ -28,6 +28,7 @@ type timeSorter struct {
 	encoder  *rowcodec.Encoder
 	changes  *streamop.Changes
 
+	batch       vector.Batch
 	column      vector.Vector
 	key         [1]*vector.Vector
 	timely      []int32
@@ -80,7 +81,8 @@ func (o *timeSorter) Push(batch *vector.Batch) error {
 	if err != nil {
 		return err
 	}
-	keys := o.order.Encode(&vector.Batch{Columns: batch.Columns, Len: batch.Len, Sel: o.timely})
+	o.batch = vector.Batch{Columns: batch.Columns, Len: batch.Len, Sel: o.timely}
+	keys := o.order.Encode(&o.batch)
 	o.due = o.due[:0]
 	for i, encoded := range o.encoder.Encode(batch.Columns, o.timely, batch.Len) {
 		row := o.timely[i]
