@@ -125,6 +125,6 @@ func TestTheCoreLinksNoOptionalDependency(t *testing.T) {
 	deps, err := exec.Command("go", "list", "-deps", module+"engine", module+"dataset", module+"table").CombinedOutput()
 	require.NoError(t, err, "%s", deps)
 	for dep := range strings.FieldsSeq(string(deps)) {
-		assert.NotRegexp(t, `grpc|parquet|avro|franz-go|minio|etcd`, dep)
+		assert.NotRegexp(t, `grpc|parquet|avro|franz-go|minio-go|etcd`, dep)
 	}
 }

@@ -46,17 +46,18 @@ type DB struct {
 func Open(dir string, options Options) (*DB, error) {
 	d := &DB{dir: dir}
 	d.options = &pebble.Options{
-		FS:                  &scratchFS{FS: vfs.Default, db: d, fault: options.Fault},
-		Logger:              logger{d},
-		EventListener:       &pebble.EventListener{BackgroundError: d.note, DataCorruption: func(info pebble.DataCorruptionInfo) { d.note(info.Details) }},
-		FormatMajorVersion:  pebble.FormatVirtualSSTables,
-		CacheSize:           options.CacheBytes,
-		ReadOnly:            options.ReadOnly,
-		DisableWAL:          true,
-		MemTableSize:        memTableBytes,
-		MaxManifestFileSize: 64 << 10, // every image copies the manifest
-		MaxOpenFiles:        256,
-		LBaseMaxBytes:       256 << 20,
+		FS:                    &scratchFS{FS: vfs.Default, db: d, fault: options.Fault},
+		Logger:                logger{d},
+		EventListener:         &pebble.EventListener{BackgroundError: d.note, DataCorruption: func(info pebble.DataCorruptionInfo) { d.note(info.Details) }},
+		FormatMajorVersion:    pebble.FormatVirtualSSTables,
+		CacheSize:             options.CacheBytes,
+		ReadOnly:              options.ReadOnly,
+		DisableWAL:            true,
+		MemTableSize:          memTableBytes,
+		MaxManifestFileSize:   64 << 10, // every image copies the manifest
+		MaxOpenFiles:          256,
+		L0StopWritesThreshold: 2 * maxOverlap,
+		LBaseMaxBytes:         256 << 20,
 	}
 	d.options.Experimental.FileCacheShards = 1
 	d.options.Experimental.ReadSamplingMultiplier = -1 // reading must not rewrite files that checkpoints share
@@ -65,6 +66,9 @@ func Open(dir string, options Options) (*DB, error) {
 		if options.CacheBytes >= minFilterCache {
 			d.options.Levels[level].FilterPolicy = bloom.FilterPolicy(10)
 		}
+	}
+	if options.CacheBytes >= minFilterCache {
+		d.options.L0CompactionThreshold = maxOverlap // filters make overlapping files cheap, and waiting spares rewrites
 	}
 	d.options.EnsureDefaults()
 	var err error

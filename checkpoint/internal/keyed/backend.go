@@ -46,7 +46,7 @@ type Backend struct {
 	log        []state.File // oldest first
 
 	entries atomic.Int64
-	counted uint64 // the clock when entries was last set
+	counted int // the calls when entries was last set
 }
 
 // New returns a backend, which is empty or has what config restores.
@@ -55,13 +55,14 @@ func New(ctx context.Context, config state.Config) (*Backend, error) {
 	_, _ = rand.Read(id[:]) // it never fails
 	config.Parallelism = max(config.Parallelism, 1)
 	b := &Backend{ctx: ctx, config: config, account: config.Memory.Child("keyed state"), folder: folder{dir: config.Dir}, runID: hex.EncodeToString(id[:])}
-	b.overhead = b.account.Reserve()
+	b.overhead, b.disk.memory = b.account.Reserve(), b.account.Reserve()
 	if config.Kind != state.Memory {
 		b.account.ClaimShare()
 	}
 	if err := b.openSources(); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
+	b.measureDisk()
 	return b, nil
 }
 
@@ -116,7 +117,7 @@ func (b *Backend) Settle() error {
 		t.release()
 	}
 	err := b.maintain()
-	if b.clock-b.counted >= uint64(b.spaces/16) { // counting visits every namespace
+	if b.calls-b.counted >= b.spaces/16 { // counting visits every namespace
 		b.count()
 	}
 	return err
@@ -129,7 +130,7 @@ func (b *Backend) count() {
 			entries += s.entries()
 		}
 	}
-	b.counted = b.clock
+	b.counted = b.calls
 	b.entries.Store(entries)
 }
 

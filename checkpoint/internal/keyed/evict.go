@@ -7,6 +7,7 @@ import (
 
 	"github.com/millrace/millrace/checkpoint/internal/disk"
 	"github.com/millrace/millrace/internal/pages"
+	"github.com/millrace/millrace/memory"
 )
 
 // Dropped namespaces are deleted from the disk together, once there are this many, or this many bytes.
@@ -22,6 +23,7 @@ var diskFault func(path string) error
 type onDisk struct {
 	db           *disk.DB // nil until it is needed
 	spaces       int      // how many have a part in it
+	memory       *memory.Reservation
 	filterWords  int
 	dropped      []uint64
 	droppedBytes int64
@@ -55,13 +57,19 @@ func (b *Backend) openDisk() error {
 	if err != nil {
 		return err
 	}
-	cacheBytes := min(max(b.config.Share/8, 32<<10), 64<<20)
-	b.account.Reserve().Resize(cacheBytes + disk.Overhead)
-	if b.disk.db, err = disk.Open(dir, disk.Options{CacheBytes: cacheBytes, Fault: diskFault}); err != nil {
-		return err
+	b.disk.db, err = disk.Open(dir, disk.Options{CacheBytes: b.diskCacheBytes(), Fault: diskFault})
+	return err
+}
+
+func (b *Backend) diskCacheBytes() int64 { return min(max(b.config.Share/8, 32<<10), 64<<20) }
+
+// measureDisk charges for the database's memory, and notes its size. After the
+// first eviction, the charge takes the place of what that has freed.
+func (b *Backend) measureDisk() {
+	if b.disk.db != nil {
+		b.disk.memory.Resize(b.diskCacheBytes() + disk.Overhead)
+		b.disk.bytes.Store(b.disk.db.Size())
 	}
-	b.disk.bytes.Store(b.disk.db.Size())
-	return nil
 }
 
 func (b *Backend) writeDisk(fill func(w *disk.Writer)) error {
@@ -69,7 +77,7 @@ func (b *Backend) writeDisk(fill func(w *disk.Writer)) error {
 		return b.fail(err)
 	}
 	err := b.disk.db.Write(b.ctx, fill)
-	b.disk.bytes.Store(b.disk.db.Size())
+	b.measureDisk()
 	return b.fail(err)
 }
 

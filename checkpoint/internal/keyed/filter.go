@@ -46,8 +46,9 @@ func (f *filter) add(hash uint64) {
 // growFilter adds a layer if n more keys need one. Past the filters' part of the
 // memory, the last layer takes them, and errs more often.
 func (b *Backend) growFilter(f *filter, n int) {
-	need := n/keysPerWord + 1
-	words := min(max(need, 3*f.words), int(b.config.Share/4/8)-b.disk.filterWords)
+	// A layer comes when memory is short, so it is never large.
+	need, allowed := n/keysPerWord+1, int(b.config.Share/4/8)
+	words := min(max(need, min(3*f.words, allowed/4)), allowed-b.disk.filterWords)
 	if n <= f.room || words < need {
 		return
 	}

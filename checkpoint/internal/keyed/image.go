@@ -30,8 +30,8 @@ func (b *Backend) takeImage() (*image, error) {
 		d.image = nil
 		return nil, err
 	}
-	size := d.db.Size()
-	d.bytes.Store(size)
+	b.measureDisk()
+	size := d.bytes.Load()
 	if d.image != nil && !d.changed && d.image.bytes <= 2*size {
 		return d.image, nil
 	}
@@ -119,7 +119,7 @@ func (from *source) adoptImage() error {
 		return err
 	}
 	if b.config.Continues {
-		b.disk.image = &image{files: files, bytes: b.disk.bytes.Load()}
+		b.disk.image = &image{files: files, bytes: b.disk.db.Size()}
 	}
 	return nil
 }

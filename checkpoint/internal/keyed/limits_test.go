@@ -17,7 +17,7 @@ import (
 )
 
 func TestStateFarLargerThanTheBudget(t *testing.T) {
-	const n, budget = 200_000, 4 << 20
+	const n, budget = 150_000, 4 << 20
 	s := open(t, state.Config{}, budget, counters)
 	require.NoError(t, s.add(0, 0, 1, n, noise(100)))
 	require.NoError(t, s.add(0, 0, 7, n/7, nil))

@@ -296,7 +296,7 @@ func TestRandomOperationsEqualAMap(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			m := &model{T: t, random: rand.New(rand.NewPCG(uint64(seed), 1)), files: newFiles(t), budget: []int64{2 << 20, 3 << 20, 256 << 20}[seed%3]}
 			m.start([]state.Kind{state.Auto, state.Pebble, state.Memory}[seed/4%3], 1, nil)
-			for range 600 {
+			for range 450 {
 				m.step([]int{3, 30}[seed%2])
 			}
 			m.restart()

@@ -59,6 +59,7 @@ func (s *space) open() *cache {
 	} else {
 		s.cache = &cache{account: account, keys: swiss.NewTable(account, t.layout, t.spec.Words), heap: pages.Heap{Account: account}}
 	}
+	s.cache.keys.Expect(t.expected)
 	t.backend.caches++
 	return s.cache
 }

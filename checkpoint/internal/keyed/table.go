@@ -23,6 +23,7 @@ type table struct {
 	spaces   map[int64]*space
 	names    names
 	spares   []*cache
+	expected int    // the size of the last namespace dropped, which the next will likely reach
 	current  *space // the one whose ids hold, or nil
 	// busy is set while a scan or a restore needs the parts on disk to stay.
 	busy     bool
@@ -186,8 +187,13 @@ func (t *table) Scan(namespace int64, limit int, visit func(ids []int32) error) 
 }
 
 func (t *table) Drop(namespace int64) error {
-	t.release()
 	if s := t.spaces[namespace]; s != nil {
+		if s.pinned() {
+			t.release()
+		}
+		if s.cache != nil {
+			t.expected = s.cache.live()
+		}
 		s.dropCache()
 		s.dropStored()
 		delete(t.spaces, namespace)
