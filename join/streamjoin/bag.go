@@ -134,7 +134,8 @@ func (b *bag) rewrite(owner streamop.Owner, visit func(r *record) (stays bool, e
 	for at := b.cursor(owner.ID); at.advance(); {
 		page, err := b.Read(owner, at.page)
 		b.edited = b.edited[:0]
-		for rest, stays := page, false; err == nil && len(rest) > 0; {
+		for rest := page; err == nil && len(rest) > 0; {
+			var stays bool
 			rest = b.read(&r, rest)
 			if stays, err = visit(&r); stays {
 				b.edited = b.append(b.edited, &r)
