@@ -71,6 +71,8 @@ func Open(dir string, options Options) (*DB, error) {
 		d.options.L0CompactionThreshold = maxOverlap // filters make overlapping files cheap, and waiting spares rewrites
 	}
 	d.options.EnsureDefaults()
+	// The usual scheduler's goroutine outlives a failed Open, and serves only a number of compactions that varies.
+	d.options.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
 	var err error
 	if d.db, err = pebble.Open(dir, d.options); err != nil {
 		return nil, d.fail(err)
