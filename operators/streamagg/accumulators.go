@@ -8,6 +8,7 @@ import (
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/state"
+	"github.com/millrace/millrace/memory"
 	"github.com/millrace/millrace/operators/aggregate"
 	"github.com/millrace/millrace/vector"
 )
@@ -31,6 +32,7 @@ type accumulators struct {
 
 	added, retracted, filtered subset
 	condition                  *vector.Builder
+	reservation                *memory.Reservation
 	to, from                   []int32
 }
 
@@ -56,7 +58,7 @@ type call struct {
 func newAccumulators(ctx *flow.Context, s Aggregation, u usage) (*accumulators, error) {
 	a := &accumulators{
 		Aggregation: s, ctx: ctx, usage: u, exact: true, entryLayout: entryLayout{words: 1 + u.ownWords},
-		condition: vector.NewBuilder(ctx.Memory, vector.Bool.Type()),
+		reservation: ctx.Memory.Reserve(), condition: vector.NewBuilder(ctx.Memory, vector.Bool.Type()),
 	}
 	var parts []string
 	for _, c := range s.Calls {
@@ -130,6 +132,15 @@ func (a *accumulators) newBag(distinct bool) bag {
 func (a *accumulators) table(name, about string, more ...vector.Field) (state.Table, error) {
 	key := append(a.Input.Select(a.Keys), more...)
 	return a.ctx.State.Table(state.Spec{Name: a.prefix + name, Key: key, Partition: a.partition, Words: a.words, Layout: a.layout + "; " + about})
+}
+
+// groupsAtOnce returns how many groups to read together: few, if each may hold many rows.
+func (a *accumulators) groupsAtOnce() int {
+	const few = 64
+	if a.keepsRows {
+		return min(few, a.ctx.BatchRows)
+	}
+	return a.ctx.BatchRows
 }
 
 var errRetraction = errors.New("a row was retracted in a stream that was planned as insert-only")
@@ -256,6 +267,9 @@ func (a *accumulators) combine(dst groups, src entries, ids []int32, subtracts b
 func (a *accumulators) results(dst columns, g groups) (_ columns, err error) {
 	for i := 0; i < len(a.calls) && err == nil; i++ {
 		dst, err = a.calls[i].result(dst, g)
+	}
+	if a.keepsRows {
+		a.reservation.Resize(a.journal.heapBytes())
 	}
 	return dst, err
 }

@@ -156,11 +156,20 @@ func (o *groupOperator) listChanges() {
 // compare marks the groups whose two results in a flat column differ.
 func (o *groupOperator) compare(v *vector.Vector, changed []bool) {
 	width := v.Type.Width()
+	if width == 8 && v.Valid == nil {
+		words, before, after := vector.Values[uint64](v), o.before[:len(changed)], o.after[:len(changed)]
+		for i := range changed {
+			if !changed[i] && before[i]|after[i] >= 0 {
+				changed[i] = words[before[i]] != words[after[i]]
+			}
+		}
+		return
+	}
 	for i := range changed {
 		before, after := int(o.before[i]), int(o.after[i])
 		switch {
 		case changed[i] || before < 0 || after < 0:
-		case v.Valid != nil && !(v.Valid.Get(before) && v.Valid.Get(after)):
+		case v.Valid != nil && (!v.Valid.Get(before) || !v.Valid.Get(after)):
 			changed[i] = v.Valid.Get(before) != v.Valid.Get(after)
 		case v.Type.Kind.IsNested():
 			o.left, o.right = orderkey.AppendValue(o.left[:0], v, before), orderkey.AppendValue(o.right[:0], v, after)

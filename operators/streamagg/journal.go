@@ -14,8 +14,17 @@ type journal struct {
 	cellAt    []int // by tag; 0 for a bag
 	record    []byte
 	rewritten []byte
+	replayed  []byte
 	values    [][]byte
 	counts    map[string]int
+}
+
+// heapBytes estimates its buffers, which grow with the largest entry. j may be nil.
+func (j *journal) heapBytes() int64 {
+	if j == nil {
+		return 0
+	}
+	return int64(cap(j.record) + cap(j.rewritten) + cap(j.replayed) + cap(j.values)*int(unsafe.Sizeof(j.record)))
 }
 
 type record struct {
@@ -169,10 +178,9 @@ func (b bag) live(g *groups, id int32, distinct bool) [][]byte {
 
 // replay hands over each record of src's groups, with the group of dst at that position, which is another entry.
 func (b bag) replay(dst, src *groups, put func(g *groups, id int32, retracts bool, value []byte)) {
-	var data []byte
 	for i, id := range src.IDs {
-		data = append(data[:0], src.entries.Bytes(id)...) // a table may move bytes when others grow
-		for r := range records(data) {
+		b.replayed = append(b.replayed[:0], src.entries.Bytes(id)...) // a table may move bytes when others grow
+		for r := range records(b.replayed) {
 			if r.tag == b.tag {
 				put(dst, dst.IDs[i], r.retracts, r.payload)
 			}

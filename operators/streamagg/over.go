@@ -1,6 +1,7 @@
 package streamagg
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -234,7 +235,7 @@ func (o *overOperator) fireDue() (complete bool, err error) {
 		if len(due.Times) == 0 {
 			break
 		}
-		if err := errors.Join(o.release(due), o.ctx.Err()); err != nil || o.ctx.Stream.Yield() {
+		if err := cmp.Or(o.release(due), o.ctx.Err()); err != nil || o.ctx.Stream.Yield() {
 			return false, err
 		}
 	}

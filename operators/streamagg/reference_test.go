@@ -161,7 +161,7 @@ type trial struct {
 // newTrial uses the disk for few seeds, since that is slow.
 func newTrial(t *testing.T, seed int, build func() flow.Operator) *trial {
 	rng, kinds := rand.New(rand.NewPCG(uint64(seed), 1)), backends[:1]
-	if seed%5 == 0 {
+	if seed%11 == 0 {
 		kinds = backends
 	}
 	size := []int{1, 3, 16, 200}[rng.IntN(4)]

@@ -94,7 +94,7 @@ func newRunning[T number](account *memory.Account, s Rolling, layout *entryLayou
 		return newRunningValue(account, s, layout, nil, func(held, value T) (T, bool) { return max(held, value), true })
 	}
 	return newRunningValue(account, s, layout, nil, func(held, value T) (T, bool) {
-		if value < held || held != held { //nolint:staticcheck // NaN is above all numbers
+		if value < held || held != held { // NaN is above all numbers
 			return value, true
 		}
 		return held, true

@@ -42,7 +42,7 @@ func (x *sessionIndex) store(g *groups, id int32, list []session) {
 
 func (o *sessionOperator) fireDue() (complete bool, err error) {
 	for {
-		due, err := o.timers.Due(o.now, o.ctx.BatchRows)
+		due, err := o.timers.Due(o.now, o.acc.groupsAtOnce())
 		if err != nil || len(due.Times) == 0 {
 			return err == nil, err
 		}

@@ -82,7 +82,7 @@ func (t *total) each(table state.Table, after, upTo int64, f func(namespace int6
 
 // visit hands f the entries of a namespace, with those of the same keys in the total's.
 func (t *total) visit(from state.Table, namespace, into int64, f func(totals groups, keys columns, ids []int32) error) error {
-	return from.Scan(namespace, t.acc.ctx.BatchRows, func(ids []int32) error {
+	return from.Scan(namespace, t.acc.groupsAtOnce(), func(ids []int32) error {
 		keys := from.Keys(ids)
 		totals, err := t.table.Upsert(into, keys, nil, len(ids))
 		if err != nil {

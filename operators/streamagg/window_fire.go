@@ -69,7 +69,7 @@ func (o *windowOperator) fireWindow(end int64, consumes bool) (err error) {
 		}
 		table = o.total.table
 	}
-	err = table.Scan(namespace, o.ctx.BatchRows, func(ids []int32) error {
+	err = table.Scan(namespace, o.acc.groupsAtOnce(), func(ids []int32) error {
 		g := groupsOf(table, ids)
 		if o.spec.Retracts {
 			g = o.withRows(g)
@@ -139,8 +139,7 @@ func (o *windowOperator) refire(b *vector.Batch, r timedRow) error {
 	if err := o.add(slice, row); err != nil {
 		return err
 	}
-	var keys columns
-	keys = o.taken.take(keys, pick(&o.key, b.Columns, o.acc.Keys), row.Sel)
+	keys := o.taken.take(nil, pick(&o.key, b.Columns, o.acc.Keys), row.Sel)
 	for start, end := range o.windows.Windows(r.time) {
 		if end <= o.expired || end > o.fired {
 			continue
