@@ -2,6 +2,7 @@ package pattern
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -34,6 +35,7 @@ type answer struct {
 type machine struct {
 	matches
 	*automaton
+	ctx     context.Context
 	pattern *Pattern
 	dialect dialect
 	timed   bool
@@ -53,8 +55,17 @@ func newMachine(p *Pattern, d dialect) *machine {
 	return &machine{automaton: compile(p), pattern: p, dialect: d, timed: timed, answers: make([]answer, 2*len(p.Steps))}
 }
 
+func (m *machine) open(ctx *flow.Context, out flow.Output) error {
+	m.ctx = ctx
+	return m.dialect.open(ctx, out, &m.matches)
+}
+
 // offer gives the key its next event.
 func (m *machine) offer(e event) error {
+	const many = 64 // partial matches, which make an event slow enough to look for cancellation
+	if len(m.partial) > many && m.ctx.Err() != nil {
+		return context.Cause(m.ctx)
+	}
 	m.dialect.forget(len(m.events))
 	m.events, m.next, m.taken = append(m.events, e), m.next[:0], false
 	m.eventTurn = m.turn + 1

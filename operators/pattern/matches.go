@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
+	"unsafe"
 
 	"github.com/millrace/millrace/internal/state/rowcodec"
 )
@@ -38,6 +39,16 @@ type matches struct {
 	complete []match
 
 	eventMoves, spanMoves []int32
+}
+
+func (k *matches) reset() {
+	k.events, k.spans, k.partial, k.complete = k.events[:0], k.spans[:0], k.partial[:0], k.complete[:0]
+}
+
+// size returns about the bytes that the lists take, with the machine's copy of the partial matches.
+func (k *matches) size() int64 {
+	return int64(cap(k.events)*int(unsafe.Sizeof(event{})) + cap(k.spans)*int(unsafe.Sizeof(span{})) +
+		(2*cap(k.partial)+cap(k.complete))*int(unsafe.Sizeof(match{})))
 }
 
 // appendSpans appends the spans of a match, in order.
@@ -121,6 +132,13 @@ func appendInts(dst []byte, ints ...int32) []byte {
 	return dst
 }
 
+func (k *matches) appendRows(dst []byte) []byte {
+	for _, e := range k.events {
+		dst = append(dst, e.row...)
+	}
+	return dst
+}
+
 // appendShape appends all but the events' rows.
 func (k *matches) appendShape(dst []byte) []byte {
 	dst = appendInts(dst, int32(len(k.events)), int32(len(k.spans)), int32(len(k.partial)), int32(len(k.complete)))
@@ -162,7 +180,7 @@ func (r *shapeReader) matches(dst []match, n int32) []match {
 
 // load is the reverse of appendShape, which a key that holds nothing lacks. The events borrow the rows.
 func (k *matches) load(shape, rows []byte, decoder *rowcodec.Decoder) error {
-	k.events, k.spans, k.partial, k.complete = k.events[:0], k.spans[:0], k.partial[:0], k.complete[:0]
+	k.reset()
 	if len(shape) == 0 {
 		return nil
 	}

@@ -2,12 +2,10 @@ package pattern
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"unsafe"
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/state"
@@ -85,7 +83,7 @@ func (o *operator) Open(ctx *flow.Context, out flow.Output) (err error) {
 	if o.timers, err = timers.Open(ctx, "timers", key, len(key)); err != nil {
 		return err
 	}
-	return o.machine.dialect.open(ctx, out, &o.machine.matches)
+	return o.machine.open(ctx, out)
 }
 
 func (o *operator) Snapshot(io.Writer) error { return nil }
@@ -203,14 +201,11 @@ func (o *operator) run(keys []*vector.Vector, sel []int32, times []int64, collec
 			o.armed, o.deadlines = append(o.armed, first), append(o.deadlines, deadline)
 		}
 	}
-	m := o.machine
-	o.reserved.Resize(int64(cap(o.arena) + cap(o.saved) + cap(m.events)*int(unsafe.Sizeof(event{})) +
-		cap(m.spans)*int(unsafe.Sizeof(span{})) + (cap(m.partial)+cap(m.next)+cap(m.complete))*int(unsafe.Sizeof(match{}))))
+	o.reserved.Resize(int64(cap(o.arena)+cap(o.saved)) + o.machine.size())
 	return o.timers.Set(keys, o.armed, o.deadlines)
 }
 
 func (o *operator) runKey(shape, held int32, turns []int32, times []int64, collect func(i int32) error) error {
-	const checkedAbove = 64 // partial matches, which make an event slow enough to look for cancellation
 	m := o.machine
 	if err := m.load(o.shapes.Bytes(shape), o.held.Bytes(held), o.decoder); err != nil {
 		return err
@@ -229,9 +224,6 @@ func (o *operator) runKey(shape, held int32, turns []int32, times []int64, colle
 			if err := m.offer(event{times[i], row}); err != nil {
 				return err
 			}
-			if len(m.partial) > checkedAbove && o.ctx.Err() != nil {
-				return context.Cause(o.ctx)
-			}
 		}
 	}
 	if len(m.partial)+len(m.complete) == 0 {
@@ -242,10 +234,7 @@ func (o *operator) runKey(shape, held int32, turns []int32, times []int64, colle
 	m.compact()
 	o.saved = m.appendShape(o.saved[:0])
 	o.shapes.SetBytes(shape, o.saved)
-	o.saved = o.saved[:0]
-	for _, e := range m.events {
-		o.saved = append(o.saved, e.row...)
-	}
+	o.saved = m.appendRows(o.saved[:0])
 	o.held.SetBytes(held, o.saved)
 	return nil
 }

@@ -38,11 +38,15 @@ type Definition struct {
 
 // NewRows returns one subtask's operator.
 func NewRows(r Rows) flow.Operator {
+	return &operator{in: r.Input, machine: r.machine(), sorts: len(r.Order) > 0}
+}
+
+func (r Rows) machine() *machine {
 	r.Pattern.Steps = slices.Clone(r.Pattern.Steps)
 	for i, d := range r.Definitions {
 		r.Pattern.Steps[i].remember = d.Rest != nil
 	}
-	return &operator{in: r.Input, machine: newMachine(&r.Pattern, &rows{Rows: r}), sorts: len(r.Order) > 0}
+	return newMachine(&r.Pattern, &rows{Rows: r})
 }
 
 // rows is the dialect of SQL.

@@ -40,7 +40,9 @@ type definition struct {
 }
 
 func (b *Binder) matchRecognize(m *syntax.Match, outer *scope) table {
-	b.check(m, b.ctx.RequireStreaming(matchClause))
+	if b.ctx.AskStreaming != nil { // the mode is open
+		b.check(m, b.ctx.RequireStreaming(matchClause))
+	}
 	input := b.from(m.Input, outer.enclosing())
 	b.at(m)
 	if len(input.rel.free) > 0 {
@@ -168,20 +170,27 @@ func (b *Binder) lowerMatch(m *syntax.Match, g *matching, input *rel) Relation {
 	columns := mapSlice(g.outputs, func(o output) types.Column {
 		return types.Column{Name: o.name, Type: o.Type.WithNullable(o.Expr.Nullable)}
 	})
-	op := plan.InTimeOrder{Clause: matchClause, Time: rows.Input.Time, Times: g.timeOutputs(), Build: func(processingTime bool) (plan.Stream, error) {
+	return Relation{b.node(b.matchOp(g, rows), types.Schema(columns), in.Node), columns}
+}
+
+func (b *Binder) matchOp(g *matching, rows pattern.Rows) plan.Op {
+	if !b.ctx.Streaming {
+		groups := plan.Grouping{Keys: rows.Input.Keys, Order: append([]spec.SortKey{{Column: rows.Input.Time}}, rows.Order...)}
+		return plan.Closure{Title: "Match", Groups: []plan.Grouping{groups}, New: func([]flow.Side) flow.Operator { return pattern.NewSortedRows(rows) }}
+	}
+	steps := strings.Join(mapSlice(rows.Pattern.Steps, func(s pattern.Step) string { return s.Name }), " ")
+	return plan.InTimeOrder{Clause: matchClause, Time: rows.Input.Time, Times: g.timeOutputs(), Build: func(processingTime bool) (plan.Stream, error) {
 		if processingTime && slices.ContainsFunc(rows.Terms, func(t pattern.Term) bool { return t.Kind == pattern.MatchTime }) {
 			return plan.Stream{}, errors.New("MATCH_ROWTIME needs an order in event time; use MATCH_PROCTIME")
 		}
 		timed := rows
 		timed.Input.ProcessingTime = processingTime
-		steps := strings.Join(mapSlice(rows.Pattern.Steps, func(s pattern.Step) string { return s.Name }), " ")
 		return plan.Stream{
 			Title: "Match", Detail: steps, Signature: steps, Stateful: true, KeepsKey: true,
 			Inputs: []plan.StreamInput{{Keyed: true, Keys: rows.Input.Keys}},
 			New:    func() flow.Operator { return pattern.NewRows(timed) },
 		}, nil
 	}}
-	return Relation{b.node(op, types.Schema(columns), in.Node), columns}
 }
 
 // timeOutputs returns the measures that are time attributes like the one of the order.
@@ -205,6 +214,8 @@ func (b *Binder) matchTime(c *syntax.Call, n *navigation) functions.Value {
 	term, t := pattern.Term{Kind: pattern.Clock}, types.TimestampLTZ.Of(3)
 	if c.Name == "MATCH_ROWTIME" {
 		term.Kind, t = pattern.MatchTime, n.time.typ
+	} else {
+		b.check(c, b.ctx.RequireStreaming(c.Name))
 	}
 	if len(c.Args) > 0 && (len(c.Args) > 1 || term.Kind == pattern.Clock || !b.value(c.Args[0], n.rows).Expr.Same(b.ref(n.time.id))) {
 		b.failf(c, "MATCH_ROWTIME takes only the time attribute of the order, and MATCH_PROCTIME takes nothing")
