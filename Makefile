@@ -3,11 +3,21 @@ GENERATOR := internal/simd/gen
 PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
 RUNS ?= 5
 FUZZTIME ?= 10s
+KILLS ?= 500
+SERVED := $(patsubst %,./%/...,$(wildcard connectors cluster monitor))
 
-.PHONY: test race portable lint cross generate bench fuzz
+.PHONY: test test-integration soak race portable lint cross generate bench fuzz
 
 test:
 	go test ./...
+
+# Starts real servers on loopback. One that is not installed is a failure.
+test-integration:
+	MILLRACE_INTEGRATION=1 go test -count=1 -timeout 30m $(SERVED)
+
+# Kills each job of the tests named TestSoak* KILLS times.
+soak:
+	MILLRACE_INTEGRATION=1 MILLRACE_KILLS=$(KILLS) go test -count=1 -timeout 6h -run '^TestSoak' ./...
 
 race:
 	go test -race ./...
