@@ -12,6 +12,11 @@ import (
 // for and the first bad value, so a driver reads them without checking for
 // errors, and an option that nothing reads fails the statement.
 type Options struct {
+	prefix string
+	*optionSet
+}
+
+type optionSet struct {
 	values map[string]string
 	asked  map[string]bool
 	err    error
@@ -19,11 +24,15 @@ type Options struct {
 
 // NewOptions returns options of which none has been read.
 func NewOptions(values map[string]string) *Options {
-	return &Options{values: values, asked: map[string]bool{}}
+	return &Options{optionSet: &optionSet{values: values, asked: map[string]bool{}}}
 }
+
+// Under returns the options whose keys start with a prefix such as "value.", by the rest of their keys.
+func (o *Options) Under(prefix string) *Options { return &Options{o.prefix + prefix, o.optionSet} }
 
 // Lookup returns an option's value, and whether it is set.
 func (o *Options) Lookup(key string) (string, bool) {
+	key = o.prefix + key
 	o.asked[key] = true
 	value, set := o.values[key]
 	return value, set
@@ -60,10 +69,11 @@ func (o *Options) Choice(key string, choices ...string) string {
 	return choices[max(i, 0)]
 }
 
-// Refuse fails the statement, for a reason, if the option is set.
+// Refuse fails the statement, for a reason, if the option is set. The error has the value as [Masked] shows it.
 func (o *Options) Refuse(key, reason string) {
+	key = o.prefix + key
 	if value, set := o.values[key]; set && o.err == nil {
-		o.err = fmt.Errorf("option '%s' = '%s': %s", key, value, reason)
+		o.err = fmt.Errorf("option '%s' = '%s': %s", key, Masked(key, value), reason)
 	}
 }
 

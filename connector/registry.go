@@ -20,6 +20,8 @@ type Driver struct {
 	Sink   func(table *Table) (Sink, error)
 	// Metadata lists, by key, the columns that a source can add to its rows.
 	Metadata vector.Schema
+	// WritableMetadata lists, by key, the columns that a sink can take beside its rows.
+	WritableMetadata vector.Schema
 	// Overwrites reports that sinks honour Table.Overwrite.
 	Overwrites bool
 }
@@ -31,7 +33,8 @@ type Table struct {
 	Schema vector.Schema
 	// SQLTypes spells the type of each physical column, as in VARCHAR(10).
 	SQLTypes []string
-	// Metadata is the part of Driver.Metadata that a source adds after the physical columns.
+	// Metadata is the part of Driver.Metadata that a source adds after the physical
+	// columns, or of Driver.WritableMetadata that a sink is given there.
 	Metadata      vector.Schema
 	PartitionKeys []string
 	PrimaryKey    []string
@@ -51,6 +54,7 @@ type Table struct {
 var (
 	drivers = registry[Driver]{kind: "connector", builtIn: map[string]string{
 		"blackhole": "blackhole", "datagen": "datagen", "filesystem": "filesystem", "print": "print", "socket": "socket",
+		"hybrid": "hybrid", "jdbc": "jdbc", "kafka": "kafka", "postgres-cdc": "postgrescdc", "rabbitmq": "rabbitmq", "redis": "redis", "upsert-kafka": "kafka",
 	}}
 	formats = registry[func(*Options) (Format, error)]{kind: "format", builtIn: map[string]string{
 		"arrow": "arrowipc", "avro": "avro", "csv": "csv", "debezium-json": "debezium", "json": "json", "parquet": "parquet", "raw": "text", "tsv": "csv",

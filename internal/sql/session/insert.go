@@ -92,8 +92,8 @@ func (s *scope) sink(name string, t *table, in insertion) (_ *plan.Node, err err
 	case in.overwrite && !e.driver.Overwrites:
 		return nil, fmt.Errorf("the connector '%s' does not support INSERT OVERWRITE", e.driverName)
 	}
-	if stored := t.where(func(c column) bool { return c.metadata != "" && !c.virtual }); len(stored) > 0 {
-		return nil, fmt.Errorf("the metadata column %s cannot be written; declare it VIRTUAL", stored[0].Name)
+	if e.Metadata, err = e.writtenMetadata(t); err != nil {
+		return nil, err
 	}
 	e.Overwrite, e.Partition = in.overwrite, map[string]vector.Value{}
 	for key, value := range in.partition {
@@ -106,8 +106,7 @@ func (s *scope) sink(name string, t *table, in insertion) (_ *plan.Node, err err
 	if err = e.check(err); err != nil {
 		return nil, err
 	}
-	targets := t.where(column.isPhysical)
-	exprs, err := s.assign(targets, in)
+	targets, exprs, err := s.assignStored(t, e.Metadata, in)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/internal/sql/binder"
 	"github.com/millrace/millrace/internal/sql/functions"
 	"github.com/millrace/millrace/internal/sql/syntax"
@@ -216,7 +217,7 @@ func (t *table) definition() (definition string) {
 		definition += "PARTITIONED BY (" + strings.Join(quoteAll(t.partitionKeys), ", ") + ")\n"
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.options)) {
-		options = append(options, literal(key)+" = "+literal(t.options[key]))
+		options = append(options, literal(key)+" = "+literal(connector.Masked(key, t.options[key])))
 	}
 	if options != nil {
 		definition += "WITH " + block(options)
