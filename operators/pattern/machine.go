@@ -135,7 +135,7 @@ func (m *machine) branch(from *match, node int32) {
 				m.taken = true
 				longer := m.extend(*from, e.step)
 				if m.arrive(longer, e.to); m.mayEnd(e.to, from) {
-					m.finish(longer)
+					m.complete.push(longer)
 				}
 			}
 		}
@@ -147,7 +147,7 @@ func (m *machine) branch(from *match, node int32) {
 
 func (m *machine) arrive(at match, node int32) {
 	if at.node = node; m.nodes[node].final {
-		m.finish(at)
+		m.complete.push(at)
 	} else {
 		m.next = append(m.next, at)
 	}
@@ -163,19 +163,10 @@ func (m *machine) mayEnd(node int32, from *match) bool {
 	return false
 }
 
-func (m *machine) finish(done match) {
-	i := len(m.complete)
-	for i > 0 && m.complete[i-1].start > done.start {
-		i--
-	}
-	m.complete = slices.Insert(m.complete, i, done)
-}
-
 // release emits the complete matches that no earlier one can discard any more.
 func (m *machine) release(time int64) error {
-	next := 0
-	for next < len(m.complete) {
-		done := &m.complete[next]
+	for len(m.complete) > 0 {
+		done := &m.complete[0]
 		if m.pattern.Skip != NoSkip && len(m.partial) > 0 && m.partial[0].start < done.start {
 			break
 		}
@@ -186,18 +177,15 @@ func (m *machine) release(time int64) error {
 		if err != nil {
 			return err
 		}
-		m.partial = slices.Delete(m.partial, 0, countBefore(m.partial, resume))
-		next += 1 + countBefore(m.complete[next+1:], resume)
+		skipped := 0
+		for skipped < len(m.partial) && m.partial[skipped].start < resume {
+			skipped++
+		}
+		m.partial = slices.Delete(m.partial, 0, skipped)
+		m.complete.pop()
+		m.complete.discardBefore(resume)
 	}
-	m.complete = slices.Delete(m.complete, 0, next)
 	return nil
-}
-
-func countBefore(list []match, event int32) (n int) {
-	for n < len(list) && list[n].start < event {
-		n++
-	}
-	return n
 }
 
 // resumeAt returns the first event with which another match may start.
@@ -261,7 +249,7 @@ func (m *machine) advance(time int64) error {
 			if deadline, ok := m.deadlineOf(p); !ok || deadline > now {
 				kept = append(kept, *p)
 			} else if m.nodes[p.node].awaits {
-				m.finish(*p)
+				m.complete.push(*p)
 			} else if err := m.dialect.timedOut(p, now); err != nil {
 				return err
 			}

@@ -30,13 +30,13 @@ type match struct {
 
 var noMatch = match{latest: span{earlier: none, step: none}}
 
-// matches is what one key holds. Both of its lists are in the order of their first events.
+// matches is what one key holds. Its partial matches are in the order of their first events.
 type matches struct {
 	events  []event
 	spans   []span
 	partial []match
 	// complete ones wait for the partial ones that started earlier, and may discard them.
-	complete []match
+	complete matchHeap
 
 	eventMoves, spanMoves []int32
 }

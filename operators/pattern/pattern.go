@@ -130,6 +130,8 @@ func (p *Pattern) problem(i int) string {
 		return "cannot have a negation between its own events"
 	case s.until && !repeats:
 		return "does not repeat, so it takes no condition to stop at"
+	case s.Optional && i > 0 && p.Steps[i-1].Greedy:
+		return "is optional, so it cannot follow a greedy step; make that one reluctant"
 	case negates && (repeats || s.Optional || s.Greedy):
 		return "is a negation, so it cannot repeat or be optional"
 	case negates && (i == 0 || p.Steps[i-1].Optional):
