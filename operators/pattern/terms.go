@@ -22,8 +22,9 @@ const (
 	Classifier
 	// Aggregate is the results of Call, whose arguments are among Args, over the rows of Place's step.
 	Aggregate
-	// MatchTime is the time at which the match is found, and Clock the processing time.
+	// MatchTime is the time at which the match is found.
 	MatchTime
+	// Clock is the processing time.
 	Clock
 )
 
