@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/millrace/millrace/expr"
-	"github.com/millrace/millrace/internal/eval"
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/spec"
@@ -78,28 +77,13 @@ func (m Match) Hint(hint JoinHint) Match {
 
 // bindKeys returns both sides' keys, converted to common types.
 func (m Match) bindKeys(l, r *typed.Relation) (left, right []*scalar.Expr, err error) {
-	if len(m.left) != len(m.right) {
-		return nil, nil, fmt.Errorf("the left side has %d keys and the right %d; they must pair up", len(m.left), len(m.right))
-	}
 	if left, err = l.BindAll(m.left); err != nil {
 		return nil, nil, fmt.Errorf("left side: %w", err)
 	}
 	if right, err = r.BindAll(m.right); err != nil {
 		return nil, nil, fmt.Errorf("right side: %w", err)
 	}
-	for i := range left {
-		common, ok := eval.Common(left[i].Type, right[i].Type)
-		if !ok {
-			return nil, nil, fmt.Errorf("the key %s is %s and the key %s is %s; Cast one to the other's type", left[i], left[i].Type, right[i], right[i].Type)
-		}
-		var leftErr, rightErr error
-		left[i], leftErr = eval.Coerce(left[i], common)
-		right[i], rightErr = eval.Coerce(right[i], common)
-		if err := cmp.Or(leftErr, rightErr); err != nil {
-			return nil, nil, err
-		}
-	}
-	return left, right, nil
+	return left, right, typed.MatchKeys(left, right)
 }
 
 // Join gives each pair of records that match.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -34,7 +33,7 @@ func (d DataSet[T]) collectInto(records *[]T) (*plan.Node, error) {
 	if records == nil {
 		return nil, typed.Here().Wrap(errors.New("the pointer to the slice is nil"))
 	}
-	return d.recordSink(inmemory.Collect(copyRecords[T], records))
+	return d.recordSink(inmemory.Collect(inmemory.CopyRecords[T], records))
 }
 
 func (d DataSet[T]) recordSink(sink connector.Sink) (*plan.Node, error) {
@@ -45,10 +44,6 @@ func (d DataSet[T]) recordSink(sink connector.Sink) (*plan.Node, error) {
 		}
 		return plan.Sink{Sink: sink, Records: t.Records()}, nil
 	})
-}
-
-func copyRecords[T any](*connector.Task, vector.Schema) func(*vector.Batch) ([]T, error) {
-	return func(batch *vector.Batch) ([]T, error) { return slices.Clone(vector.Records[T](batch)), nil }
 }
 
 func (d DataSet[T]) run(ctx context.Context, sink *plan.Node) error {
@@ -68,25 +63,10 @@ func (d DataSet[T]) Count(ctx context.Context) (int64, error) {
 // come, in bounded memory. If the job fails, its error is the last element.
 // Leaving the loop early stops the job.
 func (d DataSet[T]) All(ctx context.Context) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		stream := inmemory.NewStream(copyRecords[T])
-		sink, err := d.recordSink(stream)
-		if err == nil {
-			stream.Start(ctx, func(ctx context.Context) error { return d.run(ctx, sink) })
-			defer stream.Stop()
-			for chunk, more := stream.Next(); more; chunk, more = stream.Next() {
-				for _, record := range chunk {
-					if !yield(record, nil) {
-						return
-					}
-				}
-			}
-			err = stream.Err()
-		}
-		if err != nil {
-			yield(*new(T), err)
-		}
-	}
+	return inmemory.All[T](ctx, func(sink connector.Sink) (func(context.Context) error, error) {
+		node, err := d.recordSink(sink)
+		return func(ctx context.Context) error { return d.run(ctx, node) }, err
+	})
 }
 
 // CollectArrow is Collect into Arrow records, which are on the Go heap and need no Release.

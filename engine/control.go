@@ -121,6 +121,9 @@ func (j *Job) keyOf(operator string, key []vector.Value) (step *optimizer.Step, 
 		return nil, nil, fmt.Errorf("the job has no keyed operator %q; it has %q", operator, known)
 	}
 	fields := step.Inputs[0].From.Schema.Select(step.Op.(plan.Stream).Input(0).Keys)
+	if len(key) == 1 && len(fields) != 1 && key[0].Type.Kind == vector.Struct {
+		key = key[0].Items
+	}
 	if len(key) != len(fields) {
 		return nil, nil, fmt.Errorf("the key of %s is %s, and %d values were given", label(step), fields, len(key))
 	}

@@ -47,19 +47,23 @@ func (w *writer) Push(batch *vector.Batch) error {
 		}
 		return nil
 	case ship == spec.Rebalance:
-		return w.rebalance(batch)
+		return w.rebalance(batch, w.channels)
+	case ship == spec.Rescale:
+		consumers, producers := len(w.channels), len(w.exchange.channels)
+		first := w.ctx.Subtask * consumers / producers
+		return w.rebalance(batch, w.channels[first:max(first+1, (w.ctx.Subtask+1)*consumers/producers)])
 	}
 	return w.scatter(batch)
 }
 
 // rebalance deals out equal slices, so that even a small input reaches every consumer.
-func (w *writer) rebalance(batch *vector.Batch) error {
-	rows, n := batch.Selected(), len(w.channels)
+func (w *writer) rebalance(batch *vector.Batch, channels []*channel) error {
+	rows, n := batch.Selected(), len(channels)
 	first := w.turn
 	w.turn = (w.turn + len(rows)) % n // the spare rows go to each consumer in turn
 	for i := 0; len(rows) > 0; i++ {
 		share := (len(rows) + n - i - 1) / (n - i)
-		if err := w.write(w.channels[(first+i)%n], batch, rows[:share]); err != nil {
+		if err := w.write(channels[(first+i)%n], batch, rows[:share]); err != nil {
 			return err
 		}
 		rows = rows[share:]

@@ -11,10 +11,10 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
-	"unicode"
 
 	"github.com/millrace/millrace/dataset"
 	"github.com/millrace/millrace/engine"
+	"github.com/millrace/millrace/examples/internal/words"
 	"github.com/millrace/millrace/expr"
 	"github.com/millrace/millrace/memory"
 )
@@ -28,49 +28,15 @@ var (
 	udf         = flag.Bool("udf", false, "tokenize with a Go function in place of the built-in expression")
 )
 
-const text = `The river turns the wheel, and the wheel turns the stone.
-The stone grinds the grain that the valley has grown.
-What the race has borrowed, the river takes back:
-the water runs on, and the flour fills the sack.`
-
-type wordCount struct {
-	Word  string
-	Count int64
-}
-
-func countWords(lines dataset.DataSet[string]) dataset.DataSet[wordCount] {
-	words := dataset.Project[wordCount](lines,
+func countWords(lines dataset.DataSet[string]) dataset.DataSet[words.Count] {
+	ones := dataset.Project[words.Count](lines,
 		expr.Explode(expr.Words(expr.Lower(expr.Col("value")))).As("Word"),
 		expr.Lit(1).As("Count"))
 	if *udf {
-		words = dataset.FlatMap(lines, tokenize)
+		ones = dataset.FlatMap(lines, words.Tokenize)
 	}
-	return words.GroupBy("Word").Sum("Count")
+	return ones.GroupBy("Word").Sum("Count")
 }
-
-func tokenize(line string, emit func(wordCount)) {
-	for end := 0; end < len(line); end++ {
-		start := end
-		for end < len(line) && line[end]-'a' <= 'z'-'a' {
-			end++
-		}
-		word := line[start:end]
-		if end < len(line) && line[end] != ' ' { // not the usual lower-case word before a space
-			rest := strings.IndexFunc(line[end:], isSeparator)
-			if rest < 0 {
-				rest = len(line) - end
-			}
-			if end += rest; rest > 0 {
-				word = strings.ToLower(line[start:end])
-			}
-		}
-		if word != "" {
-			emit(wordCount{word, 1})
-		}
-	}
-}
-
-func isSeparator(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' }
 
 func run(ctx context.Context) (err error) {
 	if flag.NArg() > 0 {
@@ -86,7 +52,7 @@ func run(ctx context.Context) (err error) {
 	debug.SetGCPercent(400) // the Go heap is tiny, and would be collected all the time
 	env := engine.NewEnv(engine.Parallelism(*parallelism), engine.Memory(limit))
 
-	lines := dataset.FromSlice(env, strings.Split(text, "\n"))
+	lines := dataset.FromSlice(env, strings.Split(words.Text, "\n"))
 	if *input != "" {
 		lines = dataset.ReadTextFile(env, *input)
 	}

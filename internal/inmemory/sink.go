@@ -2,6 +2,7 @@ package inmemory
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/millrace/millrace/connector"
@@ -125,5 +126,34 @@ func (s *Stream[E]) Err() error {
 func (s *Stream[E]) Stop() {
 	s.cancel()
 	for range s.chunks {
+	}
+}
+
+// CopyRecords is the Copier of Go values.
+func CopyRecords[T any](*connector.Task, vector.Schema) func(*vector.Batch) ([]T, error) {
+	return func(batch *vector.Batch) ([]T, error) { return slices.Clone(vector.Records[T](batch)), nil }
+}
+
+// All returns an iterator that plans a job with a sink of Go values, runs it, and yields
+// what it writes and then any error. Leaving the loop early stops the job.
+func All[T any](ctx context.Context, plan func(connector.Sink) (run func(context.Context) error, err error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		stream := NewStream(CopyRecords[T])
+		run, err := plan(stream)
+		if err == nil {
+			stream.Start(ctx, run)
+			defer stream.Stop()
+			for chunk, more := stream.Next(); more; chunk, more = stream.Next() {
+				for _, record := range chunk {
+					if !yield(record, nil) {
+						return
+					}
+				}
+			}
+			err = stream.Err()
+		}
+		if err != nil {
+			yield(*new(T), err)
+		}
 	}
 }

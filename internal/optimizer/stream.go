@@ -80,6 +80,9 @@ func (p *planner) planStreamStep(step *Step, n *plan.Node, inputs []*Step) error
 		step.properties = follow(nil)
 	case plan.Watermarks:
 		step.properties, step.Records = follow(op.Records), op.Records
+	case plan.Closure: // the streaming APIs make only those of one input
+		step.Records = op.Out
+		follow(op.In)
 	case plan.Project:
 		step.properties = follow(nil).moved(func(c int) int {
 			return slices.IndexFunc(op.Exprs, func(e *scalar.Expr) bool { return e.Op == scalar.Column && e.Index == c })

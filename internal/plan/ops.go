@@ -25,7 +25,7 @@ type Source struct {
 }
 
 func (s Source) Describe([]vector.Schema) (string, string) {
-	detail := nameOf(s.Source)
+	detail := NameOf(s.Source)
 	if len(s.Columns) < len(s.Schema) {
 		detail += ", columns [" + Names(s.Schema, s.Columns) + "]"
 	}
@@ -44,9 +44,10 @@ type Sink struct {
 	Changelog connector.Changelog
 }
 
-func (s Sink) Describe([]vector.Schema) (string, string) { return "Sink", nameOf(s.Sink) }
+func (s Sink) Describe([]vector.Schema) (string, string) { return "Sink", NameOf(s.Sink) }
 
-func nameOf[T any](connector T) string {
+// NameOf returns the name of a source or sink: its String, or else its type.
+func NameOf[T any](connector T) string {
 	if named, ok := any(connector).(fmt.Stringer); ok {
 		return named.String()
 	}

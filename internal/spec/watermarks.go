@@ -11,7 +11,7 @@ const FromTimes = -1
 
 // Watermarks says how a watermark follows rows: it is the greatest mark so far, less a delay.
 type Watermarks struct {
-	// Time is the column of each row's event time, a timestamp that must not be NULL, or FromTimes.
+	// Time is the column of each row's event time, a timestamp or Int64 of milliseconds that must not be NULL, or FromTimes.
 	Time int
 	// Mark is the column of each row's mark, which is often Time. A NULL is no mark.
 	Mark  int

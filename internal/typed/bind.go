@@ -1,6 +1,7 @@
 package typed
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -178,4 +179,24 @@ func unpack(e *scalar.Expr) *scalar.Expr {
 		}
 		return &copied
 	})
+}
+
+// MatchKeys converts the keys of two inputs, in place, to common types.
+func MatchKeys(left, right []*scalar.Expr) error {
+	if len(left) != len(right) {
+		return fmt.Errorf("the left side has %d keys and the right %d; they must pair up", len(left), len(right))
+	}
+	for i := range left {
+		common, ok := eval.Common(left[i].Type, right[i].Type)
+		if !ok {
+			return fmt.Errorf("the key %s is %s and the key %s is %s; Cast one to the other's type", left[i], left[i].Type, right[i], right[i].Type)
+		}
+		var leftErr, rightErr error
+		left[i], leftErr = eval.Coerce(left[i], common)
+		right[i], rightErr = eval.Coerce(right[i], common)
+		if err := cmp.Or(leftErr, rightErr); err != nil {
+			return err
+		}
+	}
+	return nil
 }

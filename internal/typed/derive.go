@@ -100,7 +100,7 @@ func (r *Relation) Union(others []*Relation) *Relation {
 			if err := SameFields(schema, other.Fields()); err != nil {
 				return nil, err
 			}
-			inputs, schema, timed = append(inputs, other.Rows()), eitherNullable(schema, other.Fields()), timed && other.Timed
+			inputs, schema, timed = append(inputs, other.Rows()), EitherNullable(schema, other.Fields()), timed && other.Timed
 		}
 		union := r.Of(at.Node(plan.Union{}, schema, inputs...), r.IsStruct)
 		union.Timed = timed

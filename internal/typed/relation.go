@@ -25,6 +25,8 @@ type Relation struct {
 	IsStruct bool // else the one field is the whole record
 	// Timed is set if the rows are a stream's, and have event times and watermarks.
 	Timed bool
+	// Sides is set if Operation has side outputs.
+	Sides *Sides
 	Err   error
 }
 
@@ -39,8 +41,15 @@ func (r *Relation) Of(node *plan.Node, isStruct bool) *Relation {
 // Through returns r after a node that keeps its columns in place.
 func (r *Relation) Through(node *plan.Node) *Relation {
 	after := *r
-	after.Node, after.Operation = node, node
+	after.Node, after.Operation, after.Sides = node, node, nil
 	return &after
+}
+
+// Leading returns r after a node whose first columns are its fields.
+func (r *Relation) Leading(node *plan.Node) *Relation {
+	after := r.Of(node, r.IsStruct)
+	after.View, after.Names = after.View[:len(r.View)], r.Names
+	return after
 }
 
 // ColumnsOf returns a reference to each column.
@@ -106,11 +115,12 @@ func SameFields(a, b vector.Schema) error {
 	return nil
 }
 
-func eitherNullable(a, b vector.Schema) vector.Schema {
+// EitherNullable returns a, with each field nullable that is in either schema.
+func EitherNullable(a, b vector.Schema) vector.Schema {
 	a = slices.Clone(a)
 	for i := range a {
 		a[i].Nullable = a[i].Nullable || b[i].Nullable
-		a[i].Type.Fields = eitherNullable(a[i].Type.Fields, b[i].Type.Fields)
+		a[i].Type.Fields = EitherNullable(a[i].Type.Fields, b[i].Type.Fields)
 	}
 	return a
 }

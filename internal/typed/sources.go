@@ -72,14 +72,21 @@ func FromSource[T any](program *plan.Program, parallelism int, newSource func() 
 		op.Columns = plan.Span(0, len(op.Schema))
 		node := at.Node(op, op.Schema)
 		node.Parallelism = parallelism
-		if t, err := TypeOf[T](); IsRow[T]() || err == nil && SameFields(t.Schema, op.Schema) == nil {
-			return r.Of(node, IsStruct[T]()), nil
-		}
-		projected, err := Project[T](r.Of(node, true), nil, at)
-		if err != nil {
-			return nil, err
-		}
-		projected.Operation = node
-		return projected, nil
+		return As[T](r.Of(node, true), at)
 	})
+}
+
+// As takes the fields of T, by name, from those of r.
+func As[T any](r *Relation, at Call) (*Relation, error) {
+	if t, err := TypeOf[T](); IsRow[T]() || err == nil && SameFields(t.Schema, r.Fields()) == nil {
+		same := *r
+		same.IsStruct = IsStruct[T]()
+		return &same, nil
+	}
+	projected, err := Project[T](r, nil, at)
+	if err != nil {
+		return nil, err
+	}
+	projected.Operation = r.Operation
+	return projected, nil
 }

@@ -212,13 +212,25 @@ func (w *watermarks) millis(batch *vector.Batch, column int, scratch *[]int64) (
 	}
 	v := batch.Columns[column]
 	millis, complete = pages.Resize(w.ctx.Memory, scratch, batch.Len), true
-	if v.Encoding == vector.Flat && v.Valid == nil && v.Type.UnitsPerSecond() == 1e6 {
-		for i, micros := range vector.Values[int64](v)[:len(millis)] {
-			millis[i] = floorDiv(micros, 1000)
+	unit := int64(1)
+	if v.Type.Kind != vector.Int64 {
+		unit = v.Type.UnitsPerSecond() / 1000
+	}
+	if v.Encoding == vector.Flat && v.Valid == nil {
+		switch values := vector.Values[int64](v)[:len(millis)]; unit {
+		case 1:
+			copy(millis, values)
+		case 1e3:
+			for i, micros := range values {
+				millis[i] = floorDiv(micros, 1e3)
+			}
+		default:
+			for i, nanos := range values {
+				millis[i] = floorDiv(nanos, 1e6)
+			}
 		}
 		return millis, true
 	}
-	unit := v.Type.UnitsPerSecond() / 1000
 	for _, row := range batch.Selected() {
 		if v.IsNull(int(row)) {
 			millis[row], complete = flow.MinTime, false

@@ -1,0 +1,134 @@
+package inmemory
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"math/rand/v2"
+
+	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/vector"
+)
+
+// direct is a sink with nothing to commit.
+type direct struct {
+	name  string
+	write func(task *connector.Task, batch *vector.Batch) error
+}
+
+// NoCommit completes a connector.Committer that has nothing to do when its job ends.
+type NoCommit struct{}
+
+func (NoCommit) Prepare() error { return nil }
+func (NoCommit) Commit() error  { return nil }
+func (NoCommit) Abort() error   { return nil }
+
+func (d direct) String() string { return d.name }
+
+func (d direct) Begin(context.Context, connector.Write) (connector.Committer, error) {
+	return struct {
+		direct
+		NoCommit
+	}{direct: d}, nil
+}
+
+func (d direct) NewWriter(task *connector.Task) (connector.Writer, error) {
+	return writerFunc(func(batch *vector.Batch) error { return d.write(task, batch) }), nil
+}
+
+// Discard returns a sink that drops its batches.
+func Discard() connector.Sink {
+	return direct{"discard", func(*connector.Task, *vector.Batch) error { return nil }}
+}
+
+// ForEach returns a sink of Go values that calls a function for each.
+func ForEach[T any](name string, f func(context.Context, T) error) connector.Sink {
+	return direct{name, func(task *connector.Task, batch *vector.Batch) error {
+		for _, record := range vector.Records[T](batch) {
+			if err := cmp.Or(f(task.Context, record), task.Context.Err()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
+}
+
+// Gather is Collect for the Go values of one streaming job. A restart takes back what came after its checkpoint.
+func Gather[T any](result *[]T) connector.Sink {
+	return &gatherer[T]{result: result, token: rand.Uint64()}
+}
+
+type gatherer[T any] struct {
+	NoCommit
+	result *[]T
+	token  uint64 // tells this sink's committables from those of an earlier process
+	parts  []gathered[T]
+}
+
+// gathered is one subtask's writer.
+type gathered[T any] struct {
+	mark      mark
+	records   []T
+	published int
+}
+
+// mark is a committable: how many records a subtask had.
+type mark struct{ Version, Token, Subtask, Count uint64 }
+
+func (g *gatherer[T]) String() string { return "collect" }
+
+func (g *gatherer[T]) Begin(_ context.Context, write connector.Write) (connector.Committer, error) {
+	if len(g.parts) != write.Parallelism || !write.Checkpointed {
+		g.parts = make([]gathered[T], write.Parallelism)
+	}
+	return g, nil
+}
+
+func (g *gatherer[T]) Recover(committables [][]byte) (err error) {
+	for _, committable := range committables {
+		err = cmp.Or(err, g.Publish(committable))
+	}
+	for i := range g.parts {
+		g.parts[i].records = g.parts[i].records[:g.parts[i].published]
+	}
+	return err
+}
+
+func (g *gatherer[T]) Publish(committable []byte) error {
+	var m mark
+	if _, err := binary.Decode(committable, binary.LittleEndian, &m); err != nil || m.Token != g.token {
+		return err
+	}
+	part := &g.parts[m.Subtask]
+	part.published = min(max(part.published, int(m.Count)), len(part.records))
+	return nil
+}
+
+func (g *gatherer[T]) NewWriter(task *connector.Task) (connector.Writer, error) {
+	part := &g.parts[task.Subtask]
+	part.mark = mark{Version: 1, Token: g.token, Subtask: uint64(task.Subtask)}
+	return part, nil
+}
+
+func (g *gatherer[T]) Commit() error {
+	*g.result = nil
+	for _, part := range g.parts {
+		*g.result = append(*g.result, part.records...)
+	}
+	return nil
+}
+
+func (p *gathered[T]) Write(batch *vector.Batch) error {
+	p.records = append(p.records, vector.Records[T](batch)...)
+	return nil
+}
+
+func (p *gathered[T]) Prepare(bool) ([]byte, error) {
+	if len(p.records) == p.published {
+		return nil, nil
+	}
+	p.mark.Count = uint64(len(p.records))
+	return binary.Append(nil, binary.LittleEndian, p.mark)
+}
+
+func (p *gathered[T]) Close() error { return nil }
