@@ -128,20 +128,7 @@ func join[U any](kind spec.JoinKind, left, right Set, on Match) DataSet[U] {
 		if err = cmp.Or(err, on.checkForJoin()); err != nil {
 			return nil, err
 		}
-		padsLeft, padsRight := kind == spec.RightOuter || kind == spec.FullOuter, kind == spec.LeftOuter || kind == spec.FullOuter
-		first := newJoinSide(l, leftKeys, padsLeft, padsRight, at)
-		second := newJoinSide(r, rightKeys, padsRight, padsLeft, at)
-		s := spec.Join{Kind: kind, Left: first.Node.Schema, Right: second.Node.Schema, LeftKeys: first.keys, RightKeys: second.keys}
-
-		schema := slices.Concat(s.Left, s.Right)
-		for i := range schema {
-			schema[i].Nullable = schema[i].Nullable || i < len(s.Left) && padsLeft || i >= len(s.Left) && padsRight
-		}
-		columns := typed.ColumnsOf(schema)
-		pair := &typed.Relation{
-			Program: l.Program, Names: []string{"Left", "Right"}, IsStruct: true,
-			View: []*scalar.Expr{first.record(columns), second.record(columns[len(s.Left):])},
-		}
+		s, inputs, schema, pair := typed.Join(kind, l, r, leftKeys, rightKeys, at)
 		var conditions []*scalar.Expr
 		for _, condition := range on.conditions {
 			bound, err := pair.BindCondition(condition)
@@ -154,7 +141,7 @@ func join[U any](kind spec.JoinKind, left, right Set, on Match) DataSet[U] {
 			pair, schema = l, s.Left
 		}
 		s.Condition, s.Output = scalar.Conjoin(conditions), plan.Span(0, len(schema))
-		return pair.Through(at.Node(plan.Join{Join: s, Hint: plan.JoinHint(on.hint)}, schema, first.Node, second.Node)), nil
+		return pair.Through(at.Node(plan.Join{Join: s, Hint: plan.JoinHint(on.hint)}, schema, inputs...)), nil
 	}, right)
 }
 
@@ -168,52 +155,4 @@ func (m Match) checkForJoin() error {
 		return errors.New("a hint needs keys: a join without any runs as nested loops")
 	}
 	return nil
-}
-
-// joinSide is an input of a join.
-type joinSide struct {
-	*typed.Relation
-	keys     []int
-	presence int // a column that is NULL just where the side is padded, or -1
-}
-
-func newJoinSide(r *typed.Relation, keys []*scalar.Expr, padded, keepsUnmatched bool, at typed.Call) joinSide {
-	extra := keys
-	if padded && r.IsStruct {
-		marker, _ := r.Bind(expr.Lit(true))
-		if len(keys) > 0 && !keepsUnmatched {
-			marker = keys[0]
-		} else if columns := typed.ColumnsOf(r.Node.Schema); slices.ContainsFunc(columns, notNullable) {
-			marker = columns[slices.IndexFunc(columns, notNullable)]
-		}
-		extra = append(slices.Clip(keys), marker)
-	}
-	node, columns := r.Extended(extra, at)
-	return joinSide{r.Through(node), columns[:len(keys):len(keys)], append(columns, -1)[len(keys)]}
-}
-
-func notNullable(e *scalar.Expr) bool { return !e.Nullable }
-
-// record returns the side's record as one value, from its columns in the join's output.
-func (s joinSide) record(columns []*scalar.Expr) *scalar.Expr {
-	var presence *scalar.Expr
-	if s.presence >= 0 {
-		presence = columns[s.presence]
-	}
-	var moved func(fields []*scalar.Expr) []*scalar.Expr
-	moved = func(fields []*scalar.Expr) (result []*scalar.Expr) {
-		for _, e := range fields {
-			if !typed.IsPack(e) {
-				result = append(result, columns[e.Index])
-				continue
-			}
-			args, width := moved(e.Args), len(e.Type.Fields)
-			result = append(result, typed.Pack(args[:width], e.Type.Fields.Names(), append(args, presence)[width]))
-		}
-		return result
-	}
-	if !s.IsStruct {
-		return moved(s.View)[0]
-	}
-	return typed.Pack(moved(s.View), s.Names, presence)
 }
