@@ -59,6 +59,9 @@ type Scan struct {
 	Ordered bool
 	// Checkpointed is set if an [Acknowledger] will hear of checkpoints.
 	Checkpointed bool
+	// Known has the IDs of the splits that the job has from a checkpoint or from earlier calls, and is nil
+	// when the job starts afresh. It is lent until Splits returns, which must still list those splits.
+	Known map[string]bool
 }
 
 // Range says that a column is not NULL and is within bounds, both included, as

@@ -131,7 +131,14 @@ func (s *StreamSource) restore(ctx context.Context, parts [][]byte) error {
 		}
 	}
 	s.finished = slices.Sorted(maps.Keys(s.known))
-	if err := s.discover(ctx, reading); err != nil {
+	var known map[string]bool
+	if len(parts) > 0 {
+		known = maps.Clone(s.known)
+		for id := range reading {
+			known[id] = true
+		}
+	}
+	if err := s.discover(ctx, known, reading); err != nil {
 		return err
 	}
 	for _, id := range slices.Sorted(maps.Keys(reading)) {
@@ -154,7 +161,7 @@ func (s *StreamSource) watch(ctx context.Context, mail *flow.Mailbox) {
 			return
 		case <-ticker.C:
 		}
-		if err := flow.Guard(func() error { return s.discover(ctx, nil) }); err != nil && ctx.Err() == nil {
+		if err := flow.Guard(func() error { return s.discover(ctx, s.known, nil) }); err != nil && ctx.Err() == nil {
 			mail.Post(func() error { return err })
 			return
 		}
@@ -162,8 +169,10 @@ func (s *StreamSource) watch(ctx context.Context, mail *flow.Mailbox) {
 }
 
 // discover deals out the splits that are new, from their restored positions if they have any.
-func (s *StreamSource) discover(ctx context.Context, restored map[string]splitState) error {
-	splits, err := s.source.Splits(ctx, s.scan)
+func (s *StreamSource) discover(ctx context.Context, known map[string]bool, restored map[string]splitState) error {
+	scan := s.scan
+	scan.Known = known
+	splits, err := s.source.Splits(ctx, scan)
 	if err != nil {
 		return err
 	}

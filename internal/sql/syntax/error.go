@@ -2,9 +2,12 @@ package syntax
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/millrace/millrace/connector"
 )
 
 // Error is a mistake at a place in a script.
@@ -27,9 +30,22 @@ func Errorf(source string, pos Pos, format string, args ...any) *Error {
 		Pos:        pos,
 		Line:       strings.Count(source[:at], "\n") + 1,
 		Column:     utf8.RuneCountInString(source[start:at]) + 1,
-		SourceLine: strings.TrimSuffix(line, "\r"),
+		SourceLine: hideSecrets(strings.TrimSuffix(line, "\r")),
 		Message:    fmt.Sprintf(format, args...),
 	}
+}
+
+var optionPair = regexp.MustCompile(`('[\w.-]+'\s*=\s*')((?:[^']|'')*)`)
+
+// hideSecrets blanks the values of options that hold one, and keeps the line's columns.
+func hideSecrets(line string) string {
+	return optionPair.ReplaceAllStringFunc(line, func(pair string) string {
+		parts := optionPair.FindStringSubmatch(pair)
+		if connector.Masked(parts[1], parts[2]) == parts[2] {
+			return pair
+		}
+		return parts[1] + strings.Repeat("*", utf8.RuneCountInString(parts[2]))
+	})
 }
 
 // Error gives the place and the message, then the line (the near part of a long
