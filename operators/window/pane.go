@@ -102,7 +102,7 @@ func (o *operator) act(p *Pane, action Action) error {
 			return err
 		}
 	}
-	if action&Purge != 0 {
+	if action&Purge != 0 || action&Fire != 0 && o.trigger.Purges {
 		return o.function.purge(p)
 	}
 	return nil

@@ -99,6 +99,8 @@ type Trigger struct {
 	OnComplete func(p *Pane) Action
 	// Merge combines the states of two sessions. Without it they are added up.
 	Merge func(a, b State) State
+	// Purges adds Purge to every Fire.
+	Purges bool
 }
 
 // Function keeps the contents of panes, and computes their results.
