@@ -226,7 +226,7 @@ func (l *link) Post(f func() error) {
 
 func (l *link) Yield() bool {
 	s := l.task.stream
-	awaited := s.awaited.Load()
+	awaited := s.awaited.Load() && !l.ctx.Unyielding
 	s.yielded = s.yielded || awaited
 	return awaited
 }

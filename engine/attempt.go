@@ -45,7 +45,7 @@ func (j *Job) newAttempt(ctx context.Context) *attempt {
 		shared: &flow.Job{
 			Budget: s.budget.Budget, Share: graph.share, SpillDir: s.spillDir, Parameters: s.parameters,
 			BatchRows: graph.batchRows, BatchBytes: graph.batchBytes,
-			FinalOnly: s.batchMode, Checkpointed: s.checkpoints != nil, Clock: s.hooks.Clock,
+			FinalOnly: s.batchMode, Checkpointed: s.checkpoints != nil, Clock: s.hooks.Clock, Unyielding: s.hooks.Unyielding,
 		},
 	}
 	for _, step := range graph.Steps {

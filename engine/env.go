@@ -113,7 +113,7 @@ func (r *runner) Run(ctx context.Context, sinks []*plan.Node) error {
 
 func (r *runner) Instrument(hooks plan.Hooks) *plan.Program {
 	fork := *r
-	fork.hooks = plan.Hooks{Clock: cmp.Or(hooks.Clock, r.hooks.Clock), Phase: hooks.Phase}
+	fork.hooks = plan.Hooks{Clock: cmp.Or(hooks.Clock, r.hooks.Clock), Phase: hooks.Phase, Unyielding: hooks.Unyielding}
 	return plan.NewProgram(&fork)
 }
 

@@ -27,6 +27,8 @@ type Job struct {
 	Checkpointed bool
 	// Clock gives a streaming job its processing time.
 	Clock Clock
+	// Unyielding keeps Stream.Yield false, so that a checkpoint follows all that its rows and watermarks cause.
+	Unyielding bool
 	// Accumulators collects what user functions add up.
 	Accumulators Accumulators
 }

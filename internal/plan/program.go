@@ -21,11 +21,13 @@ type Runner interface {
 	Instrument(hooks Hooks) *Program
 }
 
-// Hooks let a test steer a streaming job. Either may be nil.
+// Hooks let a test steer a streaming job. Each may be zero.
 type Hooks struct {
 	Clock flow.Clock
 	// Phase is called as a checkpoint reaches each checkpoint.Phase. Its error fails the job there.
 	Phase func(checkpoint int64, phase string) error
+	// Unyielding is flow.Job's.
+	Unyielding bool
 }
 
 // Program is the sinks declared since the last run, and their runner. It is
