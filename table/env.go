@@ -21,6 +21,7 @@ import (
 	"iter"
 	"os"
 
+	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/engine"
 	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/sql/session"
@@ -34,15 +35,32 @@ type Env struct {
 	session *session.Session
 	running runningJobs
 	folders jobFolders
+	done    int // see Resumable
 }
 
 // Option is a setting of an [Env].
 type Option struct{ apply func(*settings) }
 
-type settings struct{ output io.Writer }
+type settings struct {
+	output io.Writer
+	host   session.Host
+	done   int
+}
 
 // PrintTo sets where the print connector writes. The default is standard output.
 func PrintTo(w io.Writer) Option { return Option{func(s *settings) { s.output = w }} }
+
+// Confine keeps the session's tables, checkpoints and savepoints within some folders, for SQL that comes from others.
+func Confine(files *connector.Confinement) Option {
+	return Option{func(s *settings) { s.host.Files = files }}
+}
+
+// Resumable is for a session that runs one script, and runs it again after its process has ended. Streaming statements
+// that write tables keep checkpoints in the folder, unless the script sets its own. The first done
+// statements had ended before, so those of them that are batch jobs do not write again.
+func Resumable(folder string, done int) Option {
+	return Option{func(s *settings) { s.host.CheckpointDir, s.done = folder, done }}
+}
 
 // NewEnv returns a session with an empty catalog. Its jobs have the options and
 // share the memory budget of env, or of a default one if that is nil.
@@ -56,7 +74,9 @@ func NewEnv(env *engine.Env, options ...Option) *Env {
 	if env == nil {
 		env = engine.NewEnv()
 	}
-	return &Env{engine: env, session: session.New(s.output)}
+	e := &Env{engine: env, session: session.New(s.output), done: s.done}
+	e.session.Host = s.host
+	return e
 }
 
 // Argument is the value of a ? in a statement.
@@ -93,8 +113,12 @@ func (e *Env) Script(ctx context.Context, script string, args ...Argument) iter.
 			yield(nil, err)
 			return
 		}
+		statements := 0
 		for outcome, err := range e.session.Script(ctx, script, values) {
 			var result *Result
+			if statements++; err == nil && statements <= e.done {
+				err = passOver(outcome)
+			}
 			if err == nil {
 				result, err = e.complete(ctx, outcome)
 			}
@@ -103,6 +127,19 @@ func (e *Env) Script(ctx context.Context, script string, args ...Argument) iter.
 			}
 		}
 	}
+}
+
+// passOver leaves a batch statement that has run before only its effect on the catalog.
+// A streaming one learns from its checkpoints that it has finished.
+func passOver(o *session.Outcome) error {
+	if len(o.Sinks) == 0 || o.Config.Streams(o.Sinks...) && !o.Explain {
+		return nil
+	}
+	explained := o.Explain && !o.Analyze
+	if o.Sinks, o.Explain = nil, false; o.Succeeded == nil || explained {
+		return nil
+	}
+	return o.Succeeded()
 }
 
 // Exec runs a script to its end or its first error. The rows of queries are computed and dropped.

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"log"
 	"strings"
+	"time"
 
+	"github.com/millrace/millrace/datastream"
 	"github.com/millrace/millrace/engine"
 	"github.com/millrace/millrace/expr"
 	"github.com/millrace/millrace/table"
 	"github.com/millrace/millrace/table/driver"
+	"github.com/millrace/millrace/vector"
 )
 
 type Order struct {
@@ -104,4 +107,35 @@ func Example_databaseSQL() {
 	err := db.QueryRowContext(ctx, "SELECT SUM(Cents) FROM orders WHERE Customer = ?", "ann").Scan(&total)
 	fmt.Println(total, err)
 	// Output: 1150 <nil>
+}
+
+func ExampleChanges() {
+	ctx, engineEnv := context.Background(), engine.NewEnv(engine.Parallelism(1))
+	env := table.NewEnv(engineEnv)
+	type click struct {
+		Page string
+		Seen time.Time
+	}
+	incoming := make(chan click, 3)
+	for _, second := range []int64{1, 2, 61} {
+		incoming <- click{"/home", time.Unix(second, 0)}
+	}
+	close(incoming)
+
+	clicks := datastream.FromChannel(engineEnv, incoming).WithTimestamps("Seen")
+	must(env.CreateView("clicks", table.FromDataStream(env, clicks, table.RowTime("rowtime"))))
+	type visits struct {
+		Page string
+		N    int64
+	}
+	perMinute := env.Query(`
+		SELECT Page, COUNT(*) AS n FROM TUMBLE(TABLE clicks, DESCRIPTOR(rowtime), INTERVAL '1' MINUTE)
+		GROUP BY Page, window_start, window_end`)
+	for change, err := range table.Changes[visits](ctx, perMinute) {
+		must(err)
+		fmt.Println(change.Kind == vector.Insert, change.Row)
+	}
+	// Output:
+	// true {/home 2}
+	// true {/home 1}
 }

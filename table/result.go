@@ -154,6 +154,8 @@ func (r *Result) Notices() []string {
 	}
 	if r.job != nil && r.job.Stopped && r.config.Recovery.Dir != "" {
 		notices = append(notices, "the job stopped at a checkpoint; run the same statements again to resume it")
+	} else if r.job != nil && r.job.Stopped {
+		notices = append(notices, "the job stopped before the end of its input; with 'execution.checkpointing.dir' set, it could resume")
 	}
 	for _, operator := range r.operators() {
 		if operator.BadRows > 0 {

@@ -93,6 +93,7 @@ func (t *liveTable) redraw(out io.Writer, lines, height int) int {
 
 // print prints at most that many of the newest rows.
 func (t *liveTable) print(out io.Writer, most int) error {
+	t.settle()
 	g, first := newGrid(out, t.columns), t.rows.Back()
 	shown := min(most, t.rows.Len())
 	for range shown - 1 {
@@ -128,8 +129,8 @@ func (t *liveTable) apply(batch *vector.Batch) {
 		}
 		t.change(kind, strings.TrimSuffix(string(t.text), cellEnd))
 	}
-	t.settle()
 	for t.bytes > liveBytes {
+		t.settle()
 		t.rows.Remove(t.take(t.rows.Front().Value.(string)))
 		t.forgotten++
 	}

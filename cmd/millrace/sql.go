@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"runtime/pprof"
 	"slices"
@@ -107,6 +108,8 @@ func (p process) runSQL(ctx context.Context, f *sqlFlags) (err error) {
 		defer pprof.StopCPUProfile()
 	}
 	options := []engine.Option{engine.Parallelism(f.parallelism), engine.Memory(int64(f.memory))}
+	// Notices already tell what is not a warning.
+	options = append(options, engine.Logger(slog.New(slog.NewTextHandler(p.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))))
 	if f.memory > 0 {
 		p.limitMemory(int64(f.memory))
 	}

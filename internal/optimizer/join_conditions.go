@@ -50,7 +50,10 @@ func addKey(j *spec.Join, condition *scalar.Expr) bool {
 // computeKeys makes a key of an equality between an expression of each side.
 // One that can fail is computed ahead of the join only to avoid comparing all pairs,
 // and only if no other condition guards it.
-func computeKeys(_ *graph, n *plan.Node) *plan.Node {
+func computeKeys(g *graph, n *plan.Node) *plan.Node {
+	if temporal, ok := n.Op.(plan.TemporalJoin); ok {
+		return asJoin(n, temporal, func() *plan.Node { return computeKeys(g, n) })
+	}
 	op, ok := n.Op.(plan.Join)
 	if !ok || readsSolution(n) {
 		return nil

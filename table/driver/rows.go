@@ -46,6 +46,9 @@ func (r *rows) produce(ctx context.Context, script iter.Seq2[*table.Result, erro
 		if err == nil && result.Table() == nil {
 			continue
 		}
+		if err == nil {
+			result.KeepFinal()
+		}
 		if !lend(event{result: result, err: err}) {
 			return
 		}

@@ -88,7 +88,7 @@ func TestErrorsPointAtTheMistake(t *testing.T) {
 		"SELECT 1 FROM r JOIN events USING (^a)":                          "right side",
 		"SELECT GROUPING(^b) FROM r GROUP BY a":                           "must be keys",
 		"SELECT ^?":                                                       "parameter 1 has no value",
-		"SELECT 1 FROM r JOIN ^s FOR SYSTEM_TIME AS OF r.a ON TRUE":       "temporal joins",
+		"SELECT 1 FROM r JOIN s FOR SYSTEM_TIME AS OF ^r.a ON TRUE":       "not supported in batch mode",
 		"SELECT 1 FROM r GROUP BY ^CUBE(a,b,c,a,b,c,a,b,c,a,b,c,a)":       "4096 grouping sets",
 		"SELECT * FROM TUMBLE(TABLE r, DESCRIPTOR(^a), INTERVAL '1' DAY)": "must be a TIMESTAMP",
 	} {

@@ -22,6 +22,9 @@ import (
 
 // Session is safe for concurrent use. A statement sees the state as it was when it began.
 type Session struct {
+	// Host is set before the first statement.
+	Host Host
+
 	output  io.Writer
 	writing sync.Mutex
 	state   atomic.Pointer[state]
@@ -55,7 +58,7 @@ type Outcome struct {
 	Notices []string
 	Rows    binder.Relation
 	Text    string
-	// Query identifies the statement whose rows are Rows, however it is spaced.
+	// Query identifies the statement, however it is spaced.
 	Query string
 
 	// Sinks are one job, which is to run unless it is only explained.
@@ -81,7 +84,7 @@ func (s *Session) Script(ctx context.Context, script string, parameters []vector
 			if err = ctx.Err(); err == nil {
 				outcome, err = s.begin(script, rest[:statement.Params]).guarded(statement.Command)
 			}
-			if err == nil && outcome.Rows.Node != nil {
+			if err == nil {
 				outcome.Query = Fingerprint(statement.Text(script))
 			}
 			if err == nil && i == noticeAt {
@@ -138,6 +141,12 @@ func (s *scope) guarded(command syntax.Command) (*Outcome, error) {
 		o := &Outcome{Config: s.state.config}
 		if err := flow.Guard(func() error { return s.execute(command, o) }); err != nil {
 			return nil, err
+		}
+		if len(o.Sinks) > 0 && o.Config.Recovery.Dir == "" {
+			o.Config.Recovery.Dir = s.session.Host.CheckpointDir
+		}
+		if r := o.Config.Recovery; s.streaming && len(o.Sinks) > 0 && r.Interval > 0 && r.Dir == "" {
+			o.Notices = append(o.Notices, "no checkpoint is stored unless 'execution.checkpointing.dir' is set")
 		}
 		return o, nil
 	})

@@ -131,8 +131,11 @@ func TestSettings(t *testing.T) {
 	const idle = "SET 'table.exec.mini-batch.size' = '7';"
 	assert.Equal(t, []string{"table.exec.mini-batch.size|7"}, s.Run(idle+idle+"SET"))
 	assert.Equal(t, []string{"the setting 'table.exec.mini-batch.size' has no effect in Millrace"}, s.Notices)
-	s.Fails("SET 'execution.checkpointing.interval' = '1 s'; SELECT 1", "makes the runtime mode streaming")
-	s.Fails("SET 'execution.runtime-mode' = 'STREAMING'; SHOW TABLES; SELECT 1", "the runtime mode is streaming")
+	s.Run("SET 'taskmanager.numberOfTaskSlots' = '2'; SET 'table.exec.state.ttl' = '1 h'; SET 'table.exec.mini-batch.enabled' = 'true'")
+	assert.Equal(t, []string{"the settings 'taskmanager.numberOfTaskSlots', 'table.exec.mini-batch.enabled' have no effect in Millrace"}, s.Notices[1:])
+	const sorted = "SELECT * FROM (VALUES (1), (2)) AS t(n) ORDER BY n"
+	s.Fails("SET 'execution.checkpointing.interval' = '1 s';"+sorted, "in streaming mode")
+	s.Fails("RESET; SET 'execution.runtime-mode' = 'STREAMING'; SHOW TABLES;"+sorted, "in streaming mode")
 	assert.Equal(t, []string{"1970-01-01 01:00:00"}, s.Run(`SET 'execution.runtime-mode' = 'batch'; SET 'table.local-time-zone' = 'GMT+01:00';
 		SELECT CAST(CAST(? AS TIMESTAMP(0)) AS STRING)`, table.Arg(time.Unix(0, 0))))
 	s.Fails(numbers(1)+"SET 'pipeline.name' = 'nightly'; SELECT 1 / (n - 1) FROM numbers", `job "nightly"`)

@@ -140,7 +140,9 @@ func (s *scope) reset(c *syntax.Reset) error {
 func (s *scope) changeSettings(change func(map[string]string)) error {
 	return s.session.update(func(next *state) (err error) {
 		change(next.settings)
-		next.config, _, err = configOf(next.settings)
-		return err
+		if next.config, _, err = configOf(next.settings); err != nil {
+			return err
+		}
+		return s.session.Host.checkRecovery(next.config.Recovery)
 	})
 }

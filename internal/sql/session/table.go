@@ -113,7 +113,10 @@ func (s *scope) open(name string, t *table) (e endpoint, err error) {
 	physical := t.where(column.isPhysical)
 	e.Table = &connector.Table{
 		Name: name, Schema: types.Schema(physical), PartitionKeys: t.partitionKeys, PrimaryKey: t.primaryKey, Streaming: s.streaming,
-		Options: connector.NewOptions(t.options), Zone: s.state.config.Zone, Output: s.session.output,
+		Options: connector.NewOptions(t.options), Zone: s.state.config.Zone, Output: s.session.output, Files: s.session.Host.Files,
+	}
+	if err := s.session.Host.checkOptions(t.options); err != nil {
+		return e, err
 	}
 	for _, c := range physical {
 		e.SQLTypes = append(e.SQLTypes, c.Type.Name())

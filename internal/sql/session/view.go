@@ -66,6 +66,8 @@ func writtenNames(items []syntax.SelectItem) (names []string) {
 func (s *scope) expand(name objectName, v *view) (binder.Relation, error) {
 	const maxDepth, maxUses = 100, 10_000
 	switch *s.viewUses++; {
+	case v.query == nil && s.askStreaming != nil && s.state.config.Streams(v.relation.Node):
+		return binder.Relation{}, s.context().RequireStreaming("the view " + name.name)
 	case v.query == nil:
 		return v.relation, nil
 	case slices.Contains(s.views, v):

@@ -37,7 +37,7 @@ func (s *Session) File(name, content string) {
 	require.NoError(s.t, os.WriteFile(path, []byte(content), 0o666))
 }
 
-// Run returns the rows of a script, which must succeed, with | between their values.
+// Run returns the final rows of a script, which must succeed, with | between their values.
 func (s *Session) Run(script string, args ...table.Argument) []string {
 	s.t.Helper()
 	rows, err := s.run(script, args)
@@ -57,6 +57,7 @@ func (s *Session) run(script string, args []table.Argument) (rows []string, err 
 		if err != nil {
 			return nil, err
 		}
+		result.KeepFinal()
 		for batch, err := range result.Batches(s.t.Context()) {
 			if err != nil {
 				return nil, err
