@@ -375,3 +375,26 @@ func BenchmarkProcess(b *testing.B) {
 	_, err := env.Execute(b.Context())
 	require.NoError(b, err)
 }
+
+func TestReduceKeepsItsResultsThroughEvictionsAndRestores(t *testing.T) {
+	const keys = 20000
+	type total struct {
+		Key   int64
+		Trail string
+	}
+	env := quiet(engine.Parallelism(1), engine.Memory(16<<20))
+	steps := datastream.Generate(env, func(i int64) total { return total{i % keys, fmt.Sprint(i / keys)} }, datastream.Limit(3*keys))
+	trails := steps.KeyBy("Key").Reduce(func(a, b total) total { return total{a.Key, a.Trail + b.Trail} })
+	assert.Len(t, collect(t, trails.Filter(func(r total) bool { return r.Trail == "012" })), keys)
+
+	dir := t.TempDir()
+	for _, want := range [][]int{{1}, {1, 1}} {
+		l := start(t, quiet(engine.Checkpoints(dir)), func(in datastream.DataStream[[]int]) datastream.DataStream[[]int] {
+			sums := datastream.Map(in, func(ns []int) int { return ns[0] }).KeyBy("value").Reduce(func(a, b int) int { return a + b })
+			lists := datastream.Map(sums, func(n int) []int { return []int{n} })
+			return lists.KeyBy().Reduce(func(a, b []int) []int { return append(slices.Clip(a), b[0]-len(a)) })
+		})
+		assert.Equal(t, [][]int{want}, l.exchange(1, []int{1}))
+		l.stop()
+	}
+}

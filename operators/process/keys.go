@@ -30,20 +30,28 @@ func newKeyBatch(account *memory.Account, key vector.Schema) keyBatch {
 }
 
 func (b *keyBatch) assign(keys []*vector.Vector, sel []int32, n int) []int32 {
+	if b.table != nil {
+		b.table.Reset()
+	}
+	return b.extend(keys, sel, n, 0)
+}
+
+// extend is assign after so many known keys, which keep their slots. Only the new keys are in b.rows.
+func (b *keyBatch) extend(keys []*vector.Vector, sel []int32, n, known int) (slots []int32) {
 	b.columns, b.len, b.rows = keys, n, b.rows[:0]
 	rows := sel
 	if sel == nil {
 		rows = vector.Sequence(n)
 	}
 	if b.table == nil {
-		b.rows, b.zeros = append(b.rows, rows[0]), cleared(b.zeros, len(rows))
-		return b.zeros
+		b.zeros = cleared(b.zeros, len(rows))
+		slots = b.zeros
+	} else {
+		b.table.Reserve(len(rows), true)
+		slots = b.table.FindOrInsert(b.packer.Pack(keys, sel, n))
 	}
-	b.table.Reset()
-	b.table.Reserve(len(rows), true)
-	slots := b.table.FindOrInsert(b.packer.Pack(keys, sel, n))
 	for i, slot := range slots {
-		if int(slot) == len(b.rows) {
+		if int(slot) == known+len(b.rows) {
 			b.rows = append(b.rows, rows[i])
 		}
 	}

@@ -14,6 +14,9 @@ import (
 	"github.com/millrace/millrace/vector"
 )
 
+// A slow function must not make a job that is stopping wait for a whole batch.
+const recordsPerCheck = 32
+
 // Spec describes the inputs of a process function.
 type Spec struct {
 	Inputs [2]Input
@@ -128,8 +131,6 @@ func push[T, A, B, U any](o *operator[A, B, U], in *reader[T], f func(T, func(U)
 	if batch.Times == nil {
 		o.withoutTime()
 	}
-	// A slow function must not make a job that is stopping wait for a whole batch.
-	const recordsPerCheck = 32
 	emit := o.out.Emit
 	for i, row := range batch.Selected() {
 		if slots != nil {

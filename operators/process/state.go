@@ -111,3 +111,26 @@ func codecFor[T any](b *keyedBase) *rowcodec.Go[T] {
 	b.check(err)
 	return codec
 }
+
+// fetched is the bytes of some entries, which hold until those are written.
+type fetched struct {
+	bytes [][]byte
+	sum   byte // only keeps the loads from being optimized away
+}
+
+// fetch brings the entries into the processor's cache, in short loops whose misses overlap. It skips -1.
+func (f *fetched) fetch(table state.Table, ids []int32) {
+	f.bytes = cleared(f.bytes, len(ids))
+	for i, id := range ids {
+		if id >= 0 {
+			f.bytes[i] = table.Bytes(id)
+		}
+	}
+	var sum byte
+	for _, data := range f.bytes {
+		if len(data) > 0 {
+			sum += data[0] + data[len(data)-1]
+		}
+	}
+	f.sum = sum
+}

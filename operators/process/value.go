@@ -18,6 +18,7 @@ type Value[V any] struct {
 	expiry *timers.TTL
 
 	cells   []valueCell[V] // by slot
+	stored  fetched
 	absent  newEntries
 	alive   []int32 // rows of the keys whose TTL starts again
 	scratch []byte
@@ -45,6 +46,7 @@ func NewValue[V any](r *Runtime, name string, ttl TTL) *Value[V] {
 func (v *Value[V]) cell() *valueCell[V] {
 	if v.epoch != v.r.epoch {
 		v.resolve(v, v.table.Find)
+		v.stored.fetch(v.table, v.ids)
 		v.cells = slices.Grow(v.cells[:0], len(v.ids))[:len(v.ids)]
 	}
 	return &v.cells[v.r.slot]
@@ -53,9 +55,8 @@ func (v *Value[V]) cell() *valueCell[V] {
 func (v *Value[V]) loaded() *valueCell[V] {
 	c := v.cell()
 	if !c.loaded {
-		id := v.ids[v.r.slot]
-		if c.loaded, c.present = true, id >= 0; c.present {
-			_, err := v.codec.Decode(&c.value, v.table.Bytes(id))
+		if c.loaded, c.present = true, v.ids[v.r.slot] >= 0; c.present {
+			_, err := v.codec.Decode(&c.value, v.stored.bytes[v.r.slot])
 			v.check(err)
 		}
 	}
