@@ -36,6 +36,7 @@ func (l *link) open() error {
 	ctx := l.task.Context
 	ctx.Name, ctx.Metrics, ctx.Memory = l.Name, l.Metrics, l.task.newAccount(l.Name)
 	l.ctx = &ctx
+	l.Metrics.Memory.Store(ctx.Memory)
 	l.task.enter(l)
 	if l.task.stream != nil {
 		if err := l.openState(); err != nil {

@@ -167,6 +167,7 @@ func (r *running) enter(l *link) *link {
 	before.Metrics.BusyNanos.Add(int64(elapsed))
 	r.current, r.since = l, r.since.Add(elapsed)
 	pprof.SetGoroutineLabels(l.labels)
+	r.Context.Waits.Enter(l.Metrics)
 	return before
 }
 

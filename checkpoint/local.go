@@ -20,7 +20,10 @@ const writeBuffer = 256 << 10
 
 // StorageAt returns the storage at a local path, a file:// address, or one with a registered scheme.
 func StorageAt(address string) (connector.Storage, error) {
-	root, isFile := strings.CutPrefix(address, "file://")
+	root, isFile := strings.CutPrefix(address, "file:")
+	if isFile {
+		root = strings.TrimPrefix(root, "//")
+	}
 	switch {
 	case !isFile && strings.Contains(address, "://"):
 		return connector.OpenStorage(address)

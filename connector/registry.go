@@ -49,6 +49,8 @@ type Table struct {
 
 	Zone   *time.Location // the session's
 	Output io.Writer      // the session's standard output
+	// Files must allow each file that the connector opens. It may be nil.
+	Files *Confinement
 }
 
 var (

@@ -5,6 +5,7 @@ import (
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/typed"
+	"github.com/millrace/millrace/metric"
 )
 
 // Subtask is one parallel instance of an operation, in one run: a restart makes new ones.
@@ -28,6 +29,9 @@ func (s *Subtask) Parameter(name string) (value string, found bool) {
 	value, found = s.ctx.Parameters[name]
 	return value, found
 }
+
+// Metrics returns the subtask's own counters, gauges, histograms and meters.
+func (s *Subtask) Metrics() *metric.Group { return &s.ctx.Metrics.User }
 
 // OnClose has f called when the subtask ends, even if the job fails, in the reverse order of these calls.
 func (s *Subtask) OnClose(f func() error) { s.closers = append(s.closers, f) }

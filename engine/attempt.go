@@ -25,6 +25,7 @@ type attempt struct {
 	stats      map[*optimizer.Step]*stepStats
 	committers map[*optimizer.Step]connector.Committer
 	stream     *streamAttempt // nil in a batch job
+	past       *past          // guarded by the job's lock, and nil until the attempt runs
 
 	failure sync.Once
 	err     error
@@ -32,7 +33,8 @@ type attempt struct {
 
 type stepStats struct {
 	subtasks   []flow.Metrics
-	waits      []flow.Waits // of the tasks, if the step heads a chain
+	waits      []flow.Waits    // of the tasks, if the step heads a chain
+	hot        [][]flow.HotKey // by input and producer
 	supersteps int
 	converged  bool
 }
@@ -50,6 +52,12 @@ func (j *Job) newAttempt(ctx context.Context) *attempt {
 	}
 	for _, step := range graph.Steps {
 		a.stats[step] = &stepStats{subtasks: make([]flow.Metrics, step.Parallelism), waits: make([]flow.Waits, step.Parallelism)}
+		for i := range step.Parallelism {
+			a.stats[step].subtasks[i].Watermark.Store(flow.MinTime)
+		}
+		for _, e := range step.Inputs {
+			a.stats[step].hot = append(a.stats[step].hot, make([]flow.HotKey, e.From.Parallelism))
+		}
 	}
 	a.ctx, a.cancel = context.WithCancel(ctx)
 	return a

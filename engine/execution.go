@@ -151,7 +151,7 @@ func (x *execution) newTask(head *optimizer.Step, subtask int) *chain.Task {
 		if task.Input = x.gates[head][subtask]; x.Streaming {
 			task.Input = x.gates[head][subtask].Streaming()
 		}
-		task.Head = &chain.Step{Name: label(head), Metrics: &flow.Metrics{}, Next: []*chain.Step{task.Head}}
+		task.Head = &chain.Step{Name: label(head), Metrics: &flow.Metrics{Receiver: task.Head.Metrics}, Next: []*chain.Step{task.Head}}
 	}
 	return task
 }
@@ -172,7 +172,8 @@ func (x *execution) newStep(step *optimizer.Step, subtask int) *chain.Step {
 		if out.consumer.Chained() {
 			s.Next = append(s.Next, x.newStep(out.consumer, subtask))
 		} else {
-			s.Next = append(s.Next, &chain.Step{Name: label(out.consumer), Metrics: &flow.Metrics{Sender: s.Metrics}, Operator: x.exchanges[out].Writer()})
+			metrics := &flow.Metrics{Sender: s.Metrics, Hot: &x.stats[out.consumer].hot[out.index][subtask]}
+			s.Next = append(s.Next, &chain.Step{Name: label(out.consumer), Metrics: metrics, Operator: x.exchanges[out].Writer()})
 		}
 	}
 	return s

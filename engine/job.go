@@ -61,6 +61,7 @@ type Job struct {
 	changed     chan struct{} // closed, and replaced, at each transition
 	current     *attempt
 	history     history
+	trend       []TrendPoint
 }
 
 func (r *runner) newJob(ctx context.Context, sinks []*plan.Node) (*Job, error) {
@@ -108,7 +109,9 @@ func (j *Job) live() {
 		j.enter(Cancelling)
 		close(noted)
 	})
+	stopSampling := j.startSampling()
 	j.err = flow.Guard(j.run)
+	stopSampling()
 	j.err = errors.Join(j.err, j.closeFolder())
 	if !stop() {
 		<-noted
@@ -178,6 +181,9 @@ func (j *Job) enter(state State) {
 		return
 	}
 	j.transitions = append(j.transitions, Transition{state, time.Now()})
+	if state == Running {
+		j.current.past = newPast(j.current)
+	}
 	close(j.changed)
 	j.changed = make(chan struct{})
 }

@@ -1,15 +1,18 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/optimizer"
+	"github.com/millrace/millrace/metric"
 )
 
 // Status is a job at one moment. Its counts are those of the current attempt. Event times are
 // milliseconds since 1970: a watermark is math.MinInt64 before the first, and math.MaxInt64 at the end of input.
+// Rates and loads are those of the last few seconds, and 0 unless the job is running.
 type Status struct {
 	ID, Name    string
 	Time        time.Time
@@ -39,6 +42,15 @@ type OperatorStatus struct {
 	Subtasks []SubtaskStatus
 	// Splits are a source's that have watermarks and have not ended.
 	Splits []SplitStatus
+	// HotKey is set if one key has an eighth or more of an input's recent rows, by a sample.
+	HotKey *HotKeyStatus
+}
+
+// HotKeyStatus is a key, its share of the rows from 0 to 1, and the subtask that gets them.
+type HotKeyStatus struct {
+	Key     string
+	Share   float64
+	Subtask int
 }
 
 // InputStatus is an edge into an operator.
@@ -50,13 +62,19 @@ type InputStatus struct {
 // SubtaskStatus is one subtask's counts for one operator.
 type SubtaskStatus struct {
 	RowsIn, RowsOut int64
-	// BytesOut counts what goes through exchanges.
-	BytesOut          int64
+	// RowsInRate and RowsOutRate are per second.
+	RowsInRate, RowsOutRate float64
+	// BytesIn and BytesOut count what goes through exchanges.
+	BytesIn, BytesOut int64
 	BadRows, LateRows int64
 	// LastLate is the time of the latest late row.
 	LastLate int64
 	// Watermark is that of its input. NextFiring is the one that its earliest window or timer waits for, or 0.
 	Watermark, NextFiring int64
+	// Lag is how far the watermark is behind the clock, or 0 without one.
+	Lag time.Duration
+	// Memory is what it holds now, beside its keyed state and any table that all subtasks share.
+	Memory int64
 	// Time is spent in the operator itself.
 	Time                     time.Duration
 	PeakMemory, Spilled      int64
@@ -64,6 +82,8 @@ type SubtaskStatus struct {
 	StateMemory, StateOnDisk int64
 	// Trouble is what a connector is retrying, if anything.
 	Trouble string
+	// Metrics are the program's own.
+	Metrics []metric.Reading
 }
 
 // SplitStatus is how far a split has come.
@@ -82,9 +102,13 @@ type ChainStatus struct {
 	Tasks     []TaskStatus
 }
 
-// TaskStatus is how long a task has waited: for input, and for the tasks that it feeds. The rest of its time it was busy.
+// TaskStatus is how long a task has waited for input, waited for the tasks that it feeds, and worked.
 type TaskStatus struct {
-	Idle, Backpressured time.Duration
+	Idle, Backpressured, Busy time.Duration
+	// IdleLoad, BackpressuredLoad and BusyLoad are recent shares of its time, from 0 to 1.
+	IdleLoad, BackpressuredLoad, BusyLoad float64
+	// Operator is the id of the one whose code it runs or last ran, or 0.
+	Operator int
 }
 
 // CheckpointsStatus is a job's checkpoints.
@@ -99,8 +123,18 @@ type CheckpointsStatus struct {
 
 // Status returns the job's state and counts. It is cheap, and never waits for the job.
 func (j *Job) Status() Status {
+	s, _ := j.observe()
+	return s
+}
+
+// observe returns the status and, if the job is running, what came before it.
+func (j *Job) observe() (Status, *past) {
 	j.mu.Lock()
 	h, a := &j.history, j.current
+	var before *past
+	if a != nil {
+		before = a.past
+	}
 	s := Status{
 		ID: j.id, Name: j.settings.name, Time: time.Now(), Streaming: j.graph.Streaming,
 		State: j.transitions[len(j.transitions)-1].State, Transitions: slices.Clone(j.transitions),
@@ -119,15 +153,56 @@ func (j *Job) Status() Status {
 			chain.Operators = append(chain.Operators, step.ID)
 		}
 		for i := 0; a != nil && i < len(chain.Tasks); i++ {
-			waits := a.stats[v.head()].waits[i].Totals()
-			chain.Tasks[i] = TaskStatus{waits[flow.ForInput], waits[flow.ForCredit]}
+			chain.Tasks[i] = taskStatus(a, v, i)
 		}
 		s.Chains = append(s.Chains, chain)
 	}
 	if a != nil && a.stream != nil && s.State == Running {
 		s.Checkpoints.Awaited = a.stream.group.Load().Awaited()
 	}
-	return s
+	if before == nil {
+		return s, nil
+	}
+	if s.countBusy(before.began); s.State != Running {
+		return s, nil
+	}
+	s.addRates(before.atLeast(rateSpan, s.Time))
+	return s, before
+}
+
+func taskStatus(a *attempt, v *vertex, subtask int) TaskStatus {
+	waits := &a.stats[v.head()].waits[subtask]
+	totals := waits.Totals()
+	t := TaskStatus{Idle: totals[flow.ForInput], Backpressured: totals[flow.ForCredit]}
+	if inside := waits.Inside(); inside != nil {
+		for _, step := range v.steps {
+			if &a.stats[step].subtasks[subtask] == cmp.Or(inside.Sender, inside.Receiver, inside) {
+				t.Operator = step.ID
+			}
+		}
+	}
+	return t
+}
+
+// hottest returns the key with the greatest share of any input.
+func hottest(inputs [][]flow.HotKey) (hot *HotKeyStatus) {
+	for _, producers := range inputs {
+		var total float64
+		rows, targets := map[string]float64{}, map[string]int{}
+		for i := range producers {
+			found := producers[i].Load()
+			if total += float64(found.Rows); found.Share > 0 {
+				rows[found.Key] += found.Share * float64(found.Rows)
+				targets[found.Key] = found.Target
+			}
+		}
+		for key, n := range rows {
+			if share := n / total; share >= 1.0/8 && (hot == nil || share > hot.Share) {
+				hot = &HotKeyStatus{key, share, targets[key]}
+			}
+		}
+	}
+	return hot
 }
 
 // operatorStatus takes a nil attempt for a job that has not begun.
@@ -135,7 +210,7 @@ func operatorStatus(a *attempt, step *optimizer.Step) OperatorStatus {
 	view := describeStep(step)
 	o := OperatorStatus{
 		ID: step.ID, Kind: view.Kind, Name: step.Name, Detail: view.Detail, Site: step.Site, StateID: step.StateID, Keyed: step.Keyed,
-		Subtasks: slices.Repeat([]SubtaskStatus{{Watermark: flow.MinTime}}, step.Parallelism),
+		Subtasks: unstarted(step.Parallelism),
 	}
 	for _, e := range view.Inputs {
 		o.Inputs = append(o.Inputs, InputStatus{e.From, e.Ship})
@@ -144,19 +219,30 @@ func operatorStatus(a *attempt, step *optimizer.Step) OperatorStatus {
 		return o
 	}
 	for i := range o.Subtasks {
-		o.Subtasks[i] = subtaskStatus(&a.stats[step].subtasks[i])
+		o.Subtasks[i] = subtaskStatus(&a.stats[step].subtasks[i], a.shared.Clock.Now())
 	}
+	o.HotKey = hottest(a.stats[step].hot)
 	if a.stream != nil {
 		a.stream.complete(&o, step, a.shared.Clock.Now())
 	}
 	return o
 }
 
-func subtaskStatus(m *flow.Metrics) SubtaskStatus {
+func unstarted(subtasks int) []SubtaskStatus {
+	return slices.Repeat([]SubtaskStatus{{Watermark: flow.MinTime}}, subtasks)
+}
+
+func isTime(watermark int64) bool { return watermark != flow.MinTime && watermark != flow.MaxTime }
+
+func subtaskStatus(m *flow.Metrics, now int64) SubtaskStatus {
 	s := SubtaskStatus{
 		RowsIn: m.RowsIn.Load(), RowsOut: m.RowsOut.Load(), BytesOut: m.BytesOut.Load(), BadRows: m.BadRows.Load(),
 		LateRows: m.LateRows.Load(), LastLate: m.LastLate.Load(), Watermark: m.Watermark.Load(), NextFiring: m.NextFiring.Load(),
 		Time: time.Duration(m.BusyNanos.Load()), PeakMemory: m.PeakBytes.Load(), Spilled: m.SpilledBytes.Load(),
+		BytesIn: m.BytesIn.Load(), Memory: m.Memory.Load().UsedWithChildren(), Metrics: m.User.Read(),
+	}
+	if isTime(s.Watermark) {
+		s.Lag = time.UnixMilli(now).Sub(time.UnixMilli(s.Watermark))
 	}
 	if trouble := m.Trouble.Load(); trouble != nil {
 		s.Trouble = *trouble

@@ -150,6 +150,7 @@ func (w *tumbling) Push(batch *vector.Batch) error {
 			w.ctx.Metrics.CountLate(1, batch.Times[row])
 			continue
 		}
+		w.ctx.Metrics.NextFiring.Store(min(cmp.Or(w.ctx.Metrics.NextFiring.Load(), flow.MaxTime), start+9999))
 		ids, err := w.table.Upsert(start, batch.Columns[:1], []int32{row}, batch.Len)
 		if err != nil {
 			return err
@@ -161,8 +162,10 @@ func (w *tumbling) Push(batch *vector.Batch) error {
 }
 
 func (w *tumbling) Advance(watermark int64) error {
+	w.ctx.Metrics.NextFiring.Store(0)
 	for _, start := range slices.Clone(w.table.Namespaces()) {
 		if start+9999 > watermark {
+			w.ctx.Metrics.NextFiring.Store(start + 9999)
 			break
 		}
 		rows := vector.NewBatchBuilder(nil, textSchema)

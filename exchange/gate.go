@@ -60,6 +60,9 @@ func (g *Gate) Next() (flow.Message, error) {
 
 func (g *Gate) lend(c *channel, b *buffer) flow.Message {
 	g.lent, g.lender, g.flushed = b, c, false
+	if receiver := g.ctx.Metrics.Receiver; receiver != nil {
+		receiver.BytesIn.Add(int64(b.size))
+	}
 	batch := b.rows.Batch()
 	b.marks.Put(batch)
 	return flow.Message{Batch: batch, Second: c.second}

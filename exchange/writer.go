@@ -75,7 +75,7 @@ func (w *writer) scatter(batch *vector.Batch) error {
 	if w.partition == nil {
 		partitioner := w.exchange.spec.Partitioner
 		if ship := w.exchange.spec.Ship; ship == spec.Hash || ship == spec.KeyGroup {
-			partitioner = hashPartitioner(w.exchange.spec.Keys, ship == spec.KeyGroup)
+			partitioner = hashPartitioner(w.exchange.spec.Keys, ship == spec.KeyGroup, &keySampler{report: w.ctx.Metrics.Hot})
 		}
 		w.partition = partitioner(w.ctx.Memory, len(w.channels))
 	}
@@ -129,7 +129,7 @@ func groupByTarget(grouped []int32, ends []int, rows, targets []int32) {
 	}
 }
 
-func hashPartitioner(columns []int, byGroup bool) spec.Partitioner {
+func hashPartitioner(columns []int, byGroup bool, sampler *keySampler) spec.Partitioner {
 	return func(account *memory.Account, consumers int) func(*vector.Batch, []int32) error {
 		hasher, key := keys.NewHasher(account), make([]*vector.Vector, len(columns))
 		return func(batch *vector.Batch, targets []int32) error {
@@ -141,11 +141,12 @@ func hashPartitioner(columns []int, byGroup bool) spec.Partitioner {
 				for i, hash := range hashes {
 					targets[i] = int32(keys.Owner(keys.Group(hash), consumers))
 				}
-				return nil
+			} else {
+				for i, hash := range hashes {
+					targets[i] = int32(keys.Partition(hash, consumers))
+				}
 			}
-			for i, hash := range hashes {
-				targets[i] = int32(keys.Partition(hash, consumers))
-			}
+			sampler.sample(batch, key, hashes, targets)
 			return nil
 		}
 	}

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"unsafe"
@@ -21,12 +22,14 @@ type Account struct {
 	budget *Budget
 	name   string
 	node   int
+	root   *Account // nil unless it is a child
 
 	// Guarded by budget.mu.
 	pages   map[*byte]page // nil once closed
 	working int64
 	elastic int64
 	peak    int64
+	family  map[*Account]struct{} // its open children, and theirs
 }
 
 type page struct {
@@ -49,7 +52,14 @@ func (a *Account) Child(name string) *Account {
 	if a == nil {
 		return nil
 	}
-	return a.budget.NewAccount(name, a.node)
+	child, root := a.budget.NewAccount(name, a.node), cmp.Or(a.root, a)
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	if child.root = root; root.family == nil {
+		root.family = map[*Account]struct{}{}
+	}
+	root.family[child] = struct{}{}
+	return child
 }
 
 // ClaimShare sets a fair share of elastic memory aside for the account until
@@ -202,6 +212,20 @@ func (a *Account) Used() int64 {
 	return a.working + a.elastic
 }
 
+// UsedWithChildren is Used, plus what the children hold of an account that is not itself a child.
+func (a *Account) UsedWithChildren() int64 {
+	if a == nil {
+		return 0
+	}
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	used := a.working + a.elastic
+	for child := range a.family {
+		used += child.working + child.elastic
+	}
+	return used
+}
+
 // Peak returns the most that the account has held at once.
 func (a *Account) Peak() int64 {
 	if a == nil {
@@ -227,6 +251,9 @@ func (a *Account) Close() {
 	b.chargeLocked(a, -a.working, false)
 	b.chargeLocked(a, -a.elastic, true)
 	delete(b.accounts, a)
+	if a.root != nil {
+		delete(a.root.family, a)
+	}
 	b.spillers = slices.DeleteFunc(b.spillers, func(s *Account) bool { return s == a })
 	b.trimLocked()
 }

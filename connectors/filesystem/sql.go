@@ -3,11 +3,13 @@ package filesystem
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/internal/files"
+	"github.com/millrace/millrace/internal/objects"
 )
 
 func init() {
@@ -31,6 +33,9 @@ func sqlSource(table *connector.Table) (connector.Source, error) {
 func sqlSink(table *connector.Table) (connector.Sink, error) {
 	t, err := readOptions(table)
 	if err != nil {
+		return nil, err
+	}
+	if err := table.Files.CheckWrite(t.Path); err != nil {
 		return nil, err
 	}
 	if table.Streaming {
@@ -61,6 +66,9 @@ func readOptions(table *connector.Table) (t sqlTable, err error) {
 	}
 	t.PartitionKeys, t.NullPartition = table.PartitionKeys, textOr(o, "partition.default-name", "__DEFAULT_PARTITION__")
 	successFile := textOr(o, "sink.partition-commit.success-file.name", "_SUCCESS")
+	if t.Within = table.Files; !filepath.IsLocal(successFile) || filepath.Base(successFile) != successFile {
+		o.Refuse("sink.partition-commit.success-file.name", "it must be a file's name, with no folder")
+	}
 	if o.Choice("sink.partition-commit.policy.kind", "", "success-file") != "" {
 		t.successFile = successFile
 	}
@@ -69,8 +77,14 @@ func readOptions(table *connector.Table) (t sqlTable, err error) {
 			o.Refuse("source.path.regex-pattern", err.Error())
 		}
 	}
-	if t.Path, err = localPath(textOr(o, "path", "")); err != nil {
+	if t.Path, err = withoutFileScheme(textOr(o, "path", "")); err != nil {
 		return t, err
+	}
+	if objects.IsAddress(t.Path) {
+		t.S3 = objects.ReadSettings(o)
+		if _, err := objects.StoreAt(t.Path, t.S3); err != nil {
+			return t, err
+		}
 	}
 	switch name, set := o.Lookup("format"); {
 	case set:
@@ -78,7 +92,7 @@ func readOptions(table *connector.Table) (t sqlTable, err error) {
 	case len(table.Schema) > 0:
 		err = errors.New("the option 'format' is missing")
 	default:
-		t.Format, err = formatOf(t.Path, o)
+		t.Format, err = formatOf(t.Table, o)
 	}
 	return t, err
 }
@@ -90,14 +104,12 @@ func textOr(o *connector.Options, key, unset string) string {
 	return unset
 }
 
-func localPath(path string) (string, error) {
+func withoutFileScheme(path string) (string, error) {
 	if rest, ok := strings.CutPrefix(path, "file:"); ok {
 		path = strings.TrimPrefix(rest, "//")
 		if len(path) > 2 && path[0] == '/' && path[2] == ':' {
 			path = path[1:] // a Windows drive
 		}
-	} else if scheme, _, ok := strings.Cut(path, "://"); ok && !strings.Contains(scheme, "/") {
-		return "", fmt.Errorf("the path %s has the scheme %s; only local files are supported", path, scheme)
 	}
 	if path == "" {
 		return "", errors.New("the option 'path' is missing")
@@ -110,13 +122,13 @@ var formatsByExtension = map[string]string{
 	".avro": "avro", ".arrow": "arrow", ".arrows": "arrow", ".feather": "arrow",
 }
 
-func formatOf(path string, o *connector.Options) (connector.Format, error) {
-	extension, err := files.Extension(path, func(extension string) bool { return formatsByExtension[extension] != "" })
+func formatOf(t files.Table, o *connector.Options) (connector.Format, error) {
+	extension, err := t.Extension(func(extension string) bool { return formatsByExtension[extension] != "" })
 	switch {
 	case err != nil:
 		return nil, err
 	case formatsByExtension[extension] == "":
-		return nil, fmt.Errorf("the format of %s does not show in an extension (.parquet, .csv, .tsv, .json, .jsonl, .ndjson, .avro or .arrow); name it with the option 'format'", path)
+		return nil, fmt.Errorf("the format of %s does not show in an extension (.parquet, .csv, .tsv, .json, .jsonl, .ndjson, .avro or .arrow); name it with the option 'format'", t.Path)
 	}
 	return connector.NewFormat(formatsByExtension[extension], o)
 }

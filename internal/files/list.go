@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/millrace/millrace/connector"
 )
 
 var errNoFiles = errors.New("holds no files")
@@ -21,11 +23,18 @@ type entry struct {
 }
 
 // hostFS is the operating system's files under their usual names, which fs.ValidPath would refuse.
-type hostFS struct{}
+type hostFS struct{ within *connector.Confinement }
 
-func (hostFS) Open(name string) (fs.File, error)          { return os.Open(name) }
-func (hostFS) Stat(name string) (fs.FileInfo, error)      { return os.Stat(name) }
-func (hostFS) ReadDir(name string) ([]fs.DirEntry, error) { return os.ReadDir(name) }
+func (h hostFS) Open(name string) (fs.File, error)          { return confined(h, name, os.Open) }
+func (h hostFS) Stat(name string) (fs.FileInfo, error)      { return confined(h, name, os.Stat) }
+func (h hostFS) ReadDir(name string) ([]fs.DirEntry, error) { return confined(h, name, os.ReadDir) }
+
+func confined[T any](h hostFS, name string, access func(string) (T, error)) (none T, err error) {
+	if err := h.within.CheckRead(name); err != nil {
+		return none, err
+	}
+	return access(name)
+}
 
 // list returns the files of a file, folder or glob, in the order of their names.
 func list(fsys fs.FS, name string) ([]entry, error) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/internal/convert"
+	"github.com/millrace/millrace/internal/objects"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -27,6 +28,10 @@ type Table struct {
 	PartitionKeys []string
 	// NullPartition is the value in the name of the folder of NULL.
 	NullPartition string
+	// S3 applies if Path is an address.
+	S3 objects.Settings
+	// Within, unless nil, must allow each file that is read.
+	Within *connector.Confinement
 }
 
 // TableWrite says how a job changes a table.
@@ -42,6 +47,12 @@ type TableWrite struct {
 // Sink returns a sink that adds files when its job succeeds: one per subtask and
 // partition that has rows. Their names sort by the job's start, and then by subtask.
 func (t Table) Sink(write TableWrite) connector.Sink { return &tableSink{t, write} }
+
+// Parts returns the sink of a streaming job.
+func (t Table) Parts(options SinkOptions) PartSink {
+	options.PartitionBy = t.PartitionKeys
+	return PartSink{Path: t.Path, Format: t.Format, Options: options, NullPartition: t.NullPartition, S3: t.S3}
+}
 
 type tableSink struct {
 	Table
@@ -65,7 +76,10 @@ type tableOutput struct {
 
 type move struct{ from, to string }
 
-func (s *tableSink) Begin(_ context.Context, write connector.Write) (connector.Committer, error) {
+func (s *tableSink) Begin(ctx context.Context, write connector.Write) (connector.Committer, error) {
+	if objects.IsAddress(s.Path) {
+		return s.beginObjects(ctx, write)
+	}
 	if _, err := s.Format.NewEncoder(io.Discard, write.Schema); err != nil {
 		return nil, err
 	}
@@ -163,11 +177,11 @@ func (o *tableOutput) Prepare() error {
 	return nil
 }
 
-func (o *tableOutput) staticFolder() string {
+func (s *tableSink) staticFolder() string {
 	var folder []byte
-	for _, key := range o.PartitionKeys {
+	for _, key := range s.PartitionKeys {
 		folder = append(appendEscaped(folder, []byte(key)), '=')
-		if value := o.Partition[key]; value.Valid {
+		if value := s.Partition[key]; value.Valid {
 			folder = appendEscaped(folder, convert.Appender(value.Type)(nil, value.Repeat(1), 0))
 		} else {
 			folder = append(folder, nullFolder...)
@@ -179,8 +193,11 @@ func (o *tableOutput) staticFolder() string {
 
 // folderOf returns the place in the table of a staged partition.
 func (o *tableOutput) folderOf(staged string) string {
-	named := strings.ReplaceAll(filepath.ToSlash(staged), "="+nullFolder+"/", "="+string(appendEscaped(nil, []byte(o.NullPartition)))+"/")
-	return filepath.Join(o.target.path, named)
+	return filepath.Join(o.target.path, o.withNullName(filepath.ToSlash(staged)))
+}
+
+func (s *tableSink) withNullName(folder string) string {
+	return strings.ReplaceAll(folder, "="+nullFolder+"/", "="+string(appendEscaped(nil, []byte(s.NullPartition)))+"/")
 }
 
 func (o *tableOutput) planFiles(subtask int) error {

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"path"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/objects"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -30,9 +32,12 @@ const metadataMark = "$"
 // from the files whose absolute paths match the pattern, which may be nil. With no
 // schema it infers one, with a column for every key=value folder. With an interval it watches the path.
 func (t Table) Source(schema, metadata vector.Schema, pattern *regexp.Regexp, interval time.Duration) (connector.Source, error) {
-	s := NewSource(t.Path, t.Format, SourceOptions{}).(*source)
+	s := NewSource(t.Path, t.Format, SourceOptions{S3: t.S3}).(*source)
 	if interval > 0 {
-		s = NewWatch(t.Path, t.Format, interval).(*source)
+		s = s.watched(interval)
+	}
+	if _, host := s.fsys.(hostFS); host {
+		s.fsys = hostFS{t.Within}
 	}
 	s.adjust = func(entries []entry, err error) ([]entry, error) {
 		if err != nil && (len(schema) == 0 || !errors.Is(err, errNoFiles)) {
@@ -40,11 +45,11 @@ func (t Table) Source(schema, metadata vector.Schema, pattern *regexp.Regexp, in
 		}
 		kept := entries[:0]
 		for _, e := range entries {
-			absolute, err := filepath.Abs(e.name)
+			absolute, err := absolutePath(e.name)
 			if err != nil {
 				return nil, err
 			}
-			if absolute = filepath.ToSlash(absolute); pattern == nil || pattern.MatchString(absolute) {
+			if pattern == nil || pattern.MatchString(absolute) {
 				e.folders = append(t.partitionFolders(e.folders, len(schema) == 0), metadataFolders(metadata, absolute, e.info)...)
 				kept = append(kept, e)
 			}
@@ -63,6 +68,14 @@ func (t Table) Source(schema, metadata vector.Schema, pattern *regexp.Regexp, in
 		declared = append(declared, field)
 	}
 	return s.Declare(declared)
+}
+
+func absolutePath(name string) (string, error) {
+	if objects.IsAddress(name) {
+		return name, nil
+	}
+	absolute, err := filepath.Abs(name)
+	return filepath.ToSlash(absolute), err
 }
 
 // partitionFolders keeps the folders of the table's keys, or of all keys, with NULL under its usual name.
@@ -95,19 +108,19 @@ func metadataFolders(metadata vector.Schema, absolute string, info fs.FileInfo) 
 	return folders
 }
 
-// Extension returns the extension of a path, or else of the first file that it
+// Extension returns the extension of the path, or else of the first file that it
 // names, in lower case and without that of a compression.
-func Extension(name string, known func(extension string) bool) (string, error) {
+func (t Table) Extension(known func(extension string) bool) (string, error) {
 	extensionOf := func(name string) string {
 		if ByExtension.forPath(name) != Uncompressed {
 			name = strings.TrimSuffix(name, filepath.Ext(name))
 		}
 		return strings.ToLower(filepath.Ext(name))
 	}
-	if extension := extensionOf(name); known(extension) || name == "-" {
+	if extension := extensionOf(t.Path); known(extension) || t.Path == "-" {
 		return extension, nil
 	}
-	entries, err := list(hostFS{}, name)
+	entries, err := NewSource(t.Path, nil, SourceOptions{S3: t.S3}).(*source).list(context.Background())
 	if err != nil {
 		return "", err
 	}

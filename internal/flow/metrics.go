@@ -1,14 +1,19 @@
 package flow
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/millrace/millrace/memory"
+	"github.com/millrace/millrace/metric"
 )
 
 // Metrics are one subtask's counts for one operator. Any goroutine may read them.
 type Metrics struct {
 	// The runtime keeps these.
 	RowsIn, RowsOut atomic.Int64
+	BytesIn         atomic.Int64 // received through exchanges
 	BytesOut        atomic.Int64 // sent through exchanges
 	BusyNanos       atomic.Int64
 	PeakBytes       atomic.Int64
@@ -19,6 +24,12 @@ type Metrics struct {
 
 	// Sender is set for the end of an exchange: the operator whose rows it sends.
 	Sender *Metrics
+	// Hot may be set there too, for it to report to.
+	Hot *HotKey
+	// Receiver is set for a gate: the operator that gets its rows.
+	Receiver *Metrics
+	// Memory is the operator's account, once it has opened.
+	Memory atomic.Pointer[memory.Account]
 
 	// Operators keep these.
 	SpilledBytes atomic.Int64
@@ -29,6 +40,7 @@ type Metrics struct {
 	// NextFiring is the watermark that the earliest window or timer waits for, or 0.
 	NextFiring atomic.Int64
 	Trouble    atomic.Pointer[string]
+	User       metric.Group
 }
 
 // NotePeak raises PeakBytes to bytes. Only the subtask's goroutine calls it.
@@ -45,3 +57,29 @@ func (m *Metrics) CountLate(rows int, time int64) {
 
 // Report is connector.Task's.
 func (m *Metrics) Report(trouble string) { m.Trouble.Store(&trouble) }
+
+// KeyShare is the most frequent key of one producer's recent rows.
+type KeyShare struct {
+	Key    string
+	Share  float64 // 0 if no key stands out
+	Target int     // the subtask that gets it
+	Rows   int64   // all that the producer has sent
+}
+
+// HotKey holds a KeyShare for any goroutine.
+type HotKey struct {
+	mu    sync.Mutex
+	found KeyShare
+}
+
+func (h *HotKey) Store(found KeyShare) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.found = found
+}
+
+func (h *HotKey) Load() KeyShare {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.found
+}

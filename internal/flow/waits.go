@@ -2,6 +2,7 @@ package flow
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -21,7 +22,18 @@ type Waits struct {
 	totals [2]time.Duration
 	reason Wait
 	since  time.Time // zero while the task works
+	inside atomic.Pointer[Metrics]
 }
+
+// Enter notes the operator whose code the task runs.
+func (w *Waits) Enter(operator *Metrics) {
+	if w != nil {
+		w.inside.Store(operator)
+	}
+}
+
+// Inside returns what Enter was last given, or nil.
+func (w *Waits) Inside() *Metrics { return w.inside.Load() }
 
 // Begin starts a wait.
 func (w *Waits) Begin(reason Wait) {

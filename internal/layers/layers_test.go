@@ -22,7 +22,7 @@ const module = "github.com/millrace/millrace/"
 // and those below, and belongs to the most specific folder that holds it.
 var layers = [][]string{
 	{"internal/simd"},
-	{"memory"},
+	{"memory", "metric"},
 	{"vector"},
 	{"internal/scalar", "internal/convert", "connector", "internal/state"},
 	{"expr", "internal/flow", "internal/spec"},

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/objects"
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/sql/functions"
 	"github.com/millrace/millrace/internal/sql/syntax"
@@ -20,6 +21,7 @@ type Config struct {
 	Zone        *time.Location
 	JobName     string
 	Recovery    Recovery
+	S3          objects.Settings
 
 	mode          string
 	stream        streamConfig
@@ -40,6 +42,7 @@ func configOf(settings map[string]string) (c Config, effective []string, err err
 	c = defaultConfig()
 	c.mode = o.Choice(modeKey, c.mode, batchMode, streamingMode)
 	c.Recovery, c.stream = recoveryOf(o), streamConfigOf(o)
+	c.S3 = objects.ReadSettings(o)
 	c.JobName, _ = o.Lookup("pipeline.name")
 	for _, key := range []string{"parallelism.default", "table.exec.resource.default-parallelism"} {
 		if value, set := o.Lookup(key); set && value != "-1" {
@@ -117,7 +120,7 @@ func (s *scope) set(c *syntax.Set, o *Outcome) error {
 	if c.Key == "" {
 		var rows [][]vector.Value
 		for _, key := range slices.Sorted(maps.Keys(s.state.settings)) {
-			rows = append(rows, []vector.Value{text(key), text(s.state.settings[key])})
+			rows = append(rows, []vector.Value{text(key), text(connector.Masked(key, s.state.settings[key]))})
 		}
 		o.Rows = constantRows(textColumns("key", "value"), rows)
 		return nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/objects"
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/sql/binder"
@@ -113,7 +114,7 @@ func (s *scope) open(name string, t *table) (e endpoint, err error) {
 	physical := t.where(column.isPhysical)
 	e.Table = &connector.Table{
 		Name: name, Schema: types.Schema(physical), PartitionKeys: t.partitionKeys, PrimaryKey: t.primaryKey, Streaming: s.streaming,
-		Options: connector.NewOptions(t.options), Zone: s.state.config.Zone, Output: s.session.output, Files: s.session.Host.Files,
+		Options: connector.NewOptions(objects.WithSession(t.options, s.state.settings)), Zone: s.state.config.Zone, Output: s.session.output, Files: s.session.Host.Files,
 	}
 	if err := s.session.Host.checkOptions(t.options); err != nil {
 		return e, err

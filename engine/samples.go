@@ -1,0 +1,177 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+const (
+	sampleEvery = 2 * time.Second
+	rateSpan    = 4 * time.Second
+	pastSpan    = time.Minute
+	trendLength = 150
+)
+
+// past is an attempt's last minute, from which rates and diagnoses come. It never changes: each sample makes a new one.
+type past struct {
+	began   time.Time
+	samples []sample // oldest first, and never empty
+	// shrank has the operators whose state has ever lost entries.
+	shrank []int
+}
+
+type sample struct {
+	time      time.Time
+	operators []OperatorStatus
+	chains    []ChainStatus
+}
+
+// newPast starts from no counts.
+func newPast(a *attempt) *past {
+	first := sample{time: time.Now()}
+	for _, step := range a.Steps {
+		first.operators = append(first.operators, OperatorStatus{Subtasks: unstarted(step.Parallelism)})
+	}
+	for _, v := range a.chains {
+		first.chains = append(first.chains, ChainStatus{Tasks: make([]TaskStatus, v.head().Parallelism)})
+	}
+	return &past{began: first.time, samples: []sample{first}}
+}
+
+// atLeast returns the newest sample of that age, or else the oldest.
+func (p *past) atLeast(age time.Duration, now time.Time) sample {
+	for _, s := range slices.Backward(p.samples) {
+		if now.Sub(s.time) >= age {
+			return s
+		}
+	}
+	return p.samples[0]
+}
+
+func (p *past) with(s Status) *past {
+	next, last := *p, p.samples[len(p.samples)-1]
+	for i := range s.Operators {
+		o := &s.Operators[i]
+		if o.Splits = nil; total(o, stateEntries) < total(&last.operators[i], stateEntries) && !slices.Contains(next.shrank, o.ID) {
+			next.shrank = append(slices.Clip(next.shrank), o.ID)
+		}
+	}
+	for len(next.samples) > 1 && s.Time.Sub(next.samples[1].time) >= pastSpan {
+		next.samples = next.samples[1:]
+	}
+	next.samples = append(slices.Clip(next.samples), sample{s.Time, s.Operators, s.Chains})
+	return &next
+}
+
+func total[T ~int64 | float64](o *OperatorStatus, of func(*SubtaskStatus) T) (sum T) {
+	for i := range o.Subtasks {
+		sum += of(&o.Subtasks[i])
+	}
+	return sum
+}
+
+func stateEntries(s *SubtaskStatus) int64 { return s.StateEntries }
+
+// countBusy takes all the time that a task has run and not waited for work.
+func (s *Status) countBusy(began time.Time) {
+	until := s.Time
+	if s.State != Running {
+		until = s.Transitions[len(s.Transitions)-1].Time
+	}
+	for _, chain := range s.Chains {
+		for i := range chain.Tasks {
+			t := &chain.Tasks[i]
+			t.Busy = max(until.Sub(began)-t.Idle-t.Backpressured, 0)
+		}
+	}
+}
+
+func (s *Status) addRates(since sample) {
+	span := s.Time.Sub(since.time).Seconds()
+	if span <= 0 {
+		return
+	}
+	for k, operator := range s.Operators {
+		for i, then := range since.operators[k].Subtasks {
+			now := &operator.Subtasks[i]
+			now.RowsInRate, now.RowsOutRate = float64(now.RowsIn-then.RowsIn)/span, float64(now.RowsOut-then.RowsOut)/span
+		}
+	}
+	for k, chain := range s.Chains {
+		for i, then := range since.chains[k].Tasks {
+			now := &chain.Tasks[i]
+			now.IdleLoad, now.BackpressuredLoad = min((now.Idle-then.Idle).Seconds()/span, 1), min((now.Backpressured-then.Backpressured).Seconds()/span, 1)
+			now.BusyLoad = max(1-now.IdleLoad-now.BackpressuredLoad, 0)
+		}
+	}
+}
+
+// TrendPoint is a running job's totals at one moment.
+type TrendPoint struct {
+	Time time.Time
+	// ReadRate and WriteRate are the rows per second of all sources, and of all sinks.
+	ReadRate, WriteRate float64
+	// Lag is the greatest of any subtask.
+	Lag time.Duration
+	// Memory is what operators and their state hold, and StateOnDisk the rest of the state.
+	Memory, StateOnDisk int64
+}
+
+// Trend returns a point for every two seconds that the job has run, for the last five minutes.
+func (j *Job) Trend() []TrendPoint {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.Clone(j.trend)
+}
+
+func pointOf(s Status) TrendPoint {
+	p := TrendPoint{Time: s.Time}
+	for _, operator := range s.Operators {
+		for _, subtask := range operator.Subtasks {
+			if len(operator.Inputs) == 0 || operator.Kind == "Source" {
+				p.ReadRate += subtask.RowsOutRate
+			} else if operator.Kind == "Sink" {
+				p.WriteRate += subtask.RowsInRate
+			}
+			p.Lag, p.Memory, p.StateOnDisk = max(p.Lag, subtask.Lag), p.Memory+subtask.Memory+subtask.StateMemory, p.StateOnDisk+subtask.StateOnDisk
+		}
+	}
+	return p
+}
+
+// startSampling samples the job until stop is called, which waits for that.
+func (j *Job) startSampling() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		ticker := time.NewTicker(sampleEvery)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				j.sample()
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return func() {
+		cancel()
+		<-stopped
+	}
+}
+
+func (j *Job) sample() {
+	if j.State() != Running {
+		return
+	}
+	s, before := j.observe()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if before != nil && j.current.past == before {
+		j.current.past = before.with(s)
+		j.trend = append(j.trend[max(len(j.trend)-trendLength+1, 0):], pointOf(s))
+	}
+}
