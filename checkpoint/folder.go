@@ -24,6 +24,8 @@ type Folder struct {
 	retain int
 	jobID  string
 	lastID atomic.Int64
+	// lineage is set in a cluster, which keeps others out by fencing and not by a lock.
+	lineage string
 
 	mu        sync.Mutex
 	manifests map[int64]*usage // all that may exist; nil for one that has not been read
@@ -33,10 +35,14 @@ type Folder struct {
 
 // OpenFolder locks a folder, which it creates if need be. The folder keeps the newest retain checkpoints.
 func OpenFolder(ctx context.Context, storage connector.Storage, retain int) (*Folder, error) {
+	return openFolder(ctx, storage, retain, "")
+}
+
+func openFolder(ctx context.Context, storage connector.Storage, retain int, lineage string) (*Folder, error) {
 	if retain < 1 {
 		return nil, fmt.Errorf("a checkpoint folder must retain at least 1 checkpoint, not %d", retain)
 	}
-	f := &Folder{store: newStore(storage), retain: retain}
+	f := &Folder{store: newStore(storage), retain: retain, lineage: lineage}
 	if err := f.open(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot use the checkpoint folder %s: %w", storage, err), f.Close())
 	}
@@ -44,7 +50,7 @@ func OpenFolder(ctx context.Context, storage connector.Storage, retain int) (*Fo
 }
 
 func (f *Folder) open(ctx context.Context) error {
-	if locker, ok := f.store.storage.(connector.Locker); ok {
+	if locker, ok := f.store.storage.(connector.Locker); ok && f.lineage == "" {
 		unlock, err := locker.Lock(ctx)
 		if err != nil {
 			return err
@@ -192,6 +198,7 @@ func (f *Folder) commit(ctx context.Context, m *Manifest) error {
 		return err
 	}
 	f.passID(m.ID)
+	m.Lineage = f.lineage
 	err := f.store.storage.Put(ctx, manifestName(m.ID), m.write)
 	f.manifests[m.ID] = &usage{files: files, unusable: err != nil}
 	return err

@@ -18,6 +18,8 @@ type Manifest struct {
 	Finished  bool       `json:"finished,omitempty"`
 	Savepoint bool       `json:"savepoint,omitempty"`
 	Operators []Operator `json:"operators"`
+	// Lineage names the cluster's job that wrote it, whose record decides whether it counts.
+	Lineage string `json:"lineage,omitempty"`
 }
 
 // Operator is the state of one operator.

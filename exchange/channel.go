@@ -13,6 +13,20 @@ type buffer struct {
 	rows  *vector.BatchBuilder
 	marks flow.Marks
 	size  int
+
+	// A buffer from another process has these in place of rows and marks.
+	page     []byte
+	received *vector.Batch
+}
+
+// batch lends the buffer's rows.
+func (b *buffer) batch() *vector.Batch {
+	if b.rows == nil {
+		return b.received
+	}
+	batch := b.rows.Batch()
+	b.marks.Put(batch)
+	return batch
 }
 
 type envelope struct {
@@ -80,8 +94,10 @@ func (c *channel) reclaim() {
 	for b, ok := c.returned.pop(); ok; b, ok = c.returned.pop() {
 		c.inFlight--
 		c.inFlightBytes -= b.size
-		b.rows.Reset()
-		b.marks.Reset()
+		if b.rows != nil {
+			b.rows.Reset()
+			b.marks.Reset()
+		}
 		b.size = 0
 		c.idle = append(c.idle, b)
 	}

@@ -10,6 +10,7 @@ package exchange
 import (
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/spec"
+	"github.com/millrace/millrace/internal/spread"
 	"github.com/millrace/millrace/memory"
 )
 
@@ -18,20 +19,33 @@ type Exchange struct {
 	spec     spec.Exchange
 	channels [][]*channel      // by producer, then by target
 	accounts []*memory.Account // by producer; buffers outlive their writer
+	remotes  []*Remote
 }
 
 // New connects producers to the gates of the consumers.
 func New(s spec.Exchange, producers int, gates []*Gate) *Exchange {
+	return NewPlaced(s, producers, gates, nil)
+}
+
+// NewPlaced is New for one worker's part of an edge. See [Exchange.Remotes] for the channels that leave it.
+func NewPlaced(s spec.Exchange, producers int, gates []*Gate, place *spread.Placement) *Exchange {
 	x := &Exchange{spec: s, channels: make([][]*channel, producers), accounts: make([]*memory.Account, producers)}
 	for p := range producers {
-		targets := gates
+		first, targets := 0, gates
 		if s.Ship == spec.Forward {
-			targets = gates[p%len(gates):][:1]
+			first, targets = p%len(gates), gates[p%len(gates):][:1]
 		}
 		producer := newParker()
-		for _, gate := range targets {
+		for i, gate := range targets {
+			from, to := place.Here(p), place.Here(first+i)
+			if !from && !to {
+				continue
+			}
 			c := newChannel(s.Capacity, producer, gate.consumer)
 			c.second, c.untimed = s.Second, s.Untimed
+			if from != to {
+				x.remotes = append(x.remotes, newRemote(x, c, p, first+i, from))
+			}
 			x.channels[p] = append(x.channels[p], c)
 			gate.channels = append(gate.channels, c)
 			gate.ordered = s.Ship == spec.Concatenate
@@ -47,5 +61,8 @@ func (x *Exchange) Writer() flow.Operator { return &writer{exchange: x} }
 func (x *Exchange) Close() {
 	for _, account := range x.accounts {
 		account.Close()
+	}
+	for _, remote := range x.remotes {
+		remote.account.Close()
 	}
 }

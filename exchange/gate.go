@@ -63,9 +63,7 @@ func (g *Gate) lend(c *channel, b *buffer) flow.Message {
 	if receiver := g.ctx.Metrics.Receiver; receiver != nil {
 		receiver.BytesIn.Add(int64(b.size))
 	}
-	batch := b.rows.Batch()
-	b.marks.Put(batch)
-	return flow.Message{Batch: batch, Second: c.second}
+	return flow.Message{Batch: b.batch(), Second: c.second}
 }
 
 func (g *Gate) giveBack() {

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/spread"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -17,11 +18,13 @@ type Sink struct {
 	Unordered bool
 	// Accepts is the kinds of rows that the sink takes.
 	Accepts connector.Changelog
+	// Traits say where it runs on a cluster.
+	Traits spread.Traits
 }
 
 // Discard returns a sink that drops its rows, after all their columns have been computed.
 func Discard(name string) Sink {
-	return Sink{Name: name, Unordered: true, Accepts: connector.Retract, Open: func(*connector.Task) func(*vector.Batch) error {
+	return Sink{Name: name, Unordered: true, Accepts: connector.Retract, Traits: spread.Traits{Spreads: true, Undoes: true}, Open: func(*connector.Task) func(*vector.Batch) error {
 		return func(*vector.Batch) error { return nil }
 	}}
 }
@@ -33,6 +36,9 @@ func (s Sink) KeepsOrder() bool { return s.Unordered }
 
 // Changelog implements connector.Updating.
 func (s Sink) Changelog() connector.Changelog { return s.Accepts }
+
+// ClusterTraits returns Traits.
+func (s Sink) ClusterTraits() spread.Traits { return s.Traits }
 
 // Begin implements connector.Sink.
 func (s Sink) Begin(context.Context, connector.Write) (connector.Committer, error) {

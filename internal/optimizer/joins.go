@@ -35,7 +35,7 @@ func (p *planner) planJoin(step *Step, op plan.Join, inputs []*Step, of []estima
 	var choices []joinChoice
 	for _, choice := range orders {
 		for choice.Algorithm = SharedTable; choice.Algorithm <= SolutionLookup; choice.Algorithm++ {
-			if choice.possible() {
+			if choice.possible() && p.spans(choice, step.Parallelism) {
 				choices = append(choices, choice)
 			}
 		}
@@ -44,7 +44,7 @@ func (p *planner) planJoin(step *Step, op plan.Join, inputs []*Step, of []estima
 		choices = slices.DeleteFunc(choices, func(c joinChoice) bool { return !c.follows(op.Hint) })
 	}
 	best := slices.MinFunc(choices, func(a, b joinChoice) int {
-		return cmp.Compare(a.cost(step.Parallelism), b.cost(step.Parallelism))
+		return cmp.Compare(a.cost(step.Parallelism)+p.copying(a), b.cost(step.Parallelism)+p.copying(b))
 	})
 	probe, build := of[0], of[1]
 	if best.swapped {
@@ -120,7 +120,7 @@ func (c joinChoice) cost(parallelism int) float64 {
 func (s *Step) bytes() float64 { return s.Rows * rowWidth(s.Schema) }
 
 func (p *planner) applyJoin(step *Step, c joinChoice) {
-	if c.Algorithm == PartitionedTable && step.Parallelism == 1 {
+	if c.Algorithm == PartitionedTable && step.Parallelism == 1 && p.Workers == 0 {
 		c.Algorithm = SharedTable // one table either way, and this kind can filter its probe side
 	}
 	step.Op = c.Join
@@ -132,7 +132,7 @@ func (p *planner) applyJoin(step *Step, c joinChoice) {
 	switch c.Algorithm {
 	case SharedTable:
 		left = anyEdge(c.left, step.Parallelism)
-		step.addSide(p.after(Edge{From: c.right}, build, c.right.Parallelism))
+		step.addSide(p.shared(c.right, build))
 	case PartitionedTable:
 		step.addSide(p.after(right, build, step.Parallelism))
 	case Merge:
@@ -145,7 +145,7 @@ func (p *planner) applyJoin(step *Step, c joinChoice) {
 		if c.Kind == spec.FullOuter {
 			step.Parallelism = 1
 		}
-		step.addSide(p.after(Edge{From: c.right}, Store{Broadcast: true, Why: "broadcast"}, c.right.Parallelism))
+		step.addSide(p.shared(c.right, Store{Broadcast: true, Why: "broadcast"}))
 	}
 	arriving := p.connect(step, nil, left)
 	// A shared table that spills moves rows between subtasks.

@@ -29,6 +29,9 @@ func (p *planner) findLoops(nodes []*plan.Node) error {
 		}
 		if iterates {
 			p.loops[iterate.Loop] = n
+			if cmp.Or(n.Parallelism, p.parallelism) < p.Workers {
+				n.Parallelism = p.Workers // its subtasks run the supersteps, on every worker
+			}
 		}
 	}
 	return nil

@@ -21,12 +21,15 @@ type Plan struct {
 // Optimize plans the sinks for a default parallelism. It leaves the logical plan as it is.
 // With unchained, the operators of a streaming job each get their own task.
 func Optimize(sinks []*plan.Node, parallelism int, unchained bool) (*Plan, error) {
+	return newPlanner(parallelism).optimize(sinks, unchained)
+}
+
+func (p *planner) optimize(sinks []*plan.Node, unchained bool) (*Plan, error) {
 	if slices.ContainsFunc(sinks, isStreamSink) {
-		return optimizeStream(sinks, parallelism, unchained)
+		return p.optimizeStream(sinks, unchained)
 	}
 	g := newGraph(sinks)
 	applied := g.rewrite()
-	p := newPlanner(parallelism)
 	if err := p.planAll(g); err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 
 // planner picks the steps for each node, after those of its inputs.
 type planner struct {
+	Cluster
 	parallelism int
 	sinks       []*Step
 	planned     map[*plan.Node]*Step
@@ -162,7 +163,7 @@ func (p *planner) planSink(step *Step, op plan.Sink, e Edge) {
 		e = anyEdge(e.From, 1)
 	}
 	step.Schema = e.From.Schema
-	step.Op = Sink{Sink: op, Ordered: p.connect(step, op.Records, e).sequenced}
+	step.Op = Sink{Sink: op, Ordered: p.connect(step, op.Records, p.toSink(step, op, e)).sequenced}
 }
 
 func (p *planner) planClosure(step *Step, op plan.Closure, inputs []*Step) {
@@ -185,7 +186,7 @@ func (p *planner) planClosure(step *Step, op plan.Closure, inputs []*Step) {
 		}
 	}
 	for _, set := range inputs[max(len(op.Groups), 1):] {
-		step.addSide(p.after(Edge{From: set}, Store{Broadcast: true, Why: "broadcast set"}, set.Parallelism))
+		step.addSide(p.shared(set, Store{Broadcast: true, Why: "broadcast set"}))
 	}
 	step.Records = op.Out
 	if arriving := p.connect(step, op.In, main); op.Filters {
@@ -210,6 +211,9 @@ func (p *planner) planSort(step *Step, op plan.Sort, e Edge) *Step {
 	if op.Global && step.Parallelism == e.From.Parallelism && step.Parallelism < p.parallelism && e.From.Rows > smallInput {
 		step.Parallelism = p.parallelism
 		e = anyEdge(e.From, step.Parallelism)
+	}
+	if op.Global && p.Workers > 0 {
+		e = p.toSort(step, op, e)
 	}
 	arriving := p.connect(step, nil, e)
 	if e.Ship == spec.Forward && arriving.sortedBy(op.Keys) && (!op.Global || arriving.sequenced) {
@@ -247,11 +251,17 @@ func (p *planner) planPartition(step *Step, op plan.Partition, input *Step) {
 	case spec.Hash:
 		e = hashEdge(input, e.Keys, step.Parallelism)
 	case spec.Range:
-		e.Sample = p.after(Edge{From: input}, Sample{Keys: op.Keys, Partitions: step.Parallelism}, input.Parallelism)
-		e.From = p.materialized(Edge{From: e.Sample}, input.Parallelism, "until the ranges are known")
+		e = p.rangeEdge(input, op.Keys, step.Parallelism)
 	}
 	step.properties = p.connect(step, nil, e)
 	step.placed = true
+}
+
+// rangeEdge gives each consumer a range of the keys, which it picks from a sample.
+func (p *planner) rangeEdge(from *Step, keys []spec.SortKey, parallelism int) Edge {
+	sample := p.after(Edge{From: from}, Sample{Keys: keys, Partitions: parallelism}, from.Parallelism)
+	replay := p.materialized(Edge{From: sample}, from.Parallelism, "until the ranges are known")
+	return Edge{From: replay, Ship: spec.Range, Keys: plan.KeyColumns(keys), Sample: sample}
 }
 
 // materialized returns a step that emits the rows of an edge once all are stored.

@@ -28,7 +28,7 @@ func isStreamSink(n *plan.Node) bool {
 	return sink.Streaming
 }
 
-func optimizeStream(sinks []*plan.Node, parallelism int, unchained bool) (*Plan, error) {
+func (p *planner) optimizeStream(sinks []*plan.Node, unchained bool) (*Plan, error) {
 	if slices.ContainsFunc(sinks, func(n *plan.Node) bool { return !isStreamSink(n) }) {
 		return nil, errors.New("the job has both batch and streaming sinks; execute one kind before declaring the other")
 	}
@@ -38,7 +38,6 @@ func optimizeStream(sinks []*plan.Node, parallelism int, unchained bool) (*Plan,
 		return nil, err
 	}
 	applied := g.rewrite(batchOnly...)
-	p := newPlanner(parallelism)
 	nodes := g.nodes()
 	markOrderedSources(nodes)
 	for _, n := range nodes {
@@ -75,7 +74,8 @@ func (p *planner) planStreamStep(step *Step, n *plan.Node, inputs []*Step) error
 		step.Op, step.Records = Source{Source: op}, op.Records
 	case plan.Sink:
 		step.Op, step.Schema = Sink{Sink: op}, inputs[0].Schema
-		follow(op.Records)
+		step.Parallelism = cmp.Or(n.Parallelism, inputs[0].Parallelism)
+		p.connect(step, op.Records, p.toSink(step, op, anyEdge(inputs[0], step.Parallelism)))
 	case plan.Filter:
 		step.properties = follow(nil)
 	case plan.Watermarks:

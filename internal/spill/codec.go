@@ -13,7 +13,7 @@ import (
 //
 // A number is a word. An array is its size and then its bytes, padded to whole
 // words, so that vectors can point straight into the block. Blocks never leave
-// the process and are checksummed on disk, so decoding trusts them.
+// the process and are checksummed on disk, so a decoder trusts them.
 const word = 8
 
 func padded(n int) int { return (n + word - 1) &^ (word - 1) }

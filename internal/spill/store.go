@@ -43,6 +43,14 @@ func NewStore(job *flow.Job, name string, schema vector.Schema, partitions int) 
 // Writer returns a new operator that fills the partition of its subtask, and passes nothing on.
 func (s *Store) Writer() flow.Operator { return &storeWriter{store: s} }
 
+// Omit leaves a partition empty, for a subtask that another process runs. No writer has opened.
+func (s *Store) Omit(partition int) {
+	s.runs[partition] = &Run{schema: s.schema}
+	if s.finished++; s.finished == len(s.runs) {
+		close(s.ready)
+	}
+}
+
 // Ready is closed once every partition is written.
 func (s *Store) Ready() <-chan struct{} { return s.ready }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"maps"
 	"slices"
 	"sync"
@@ -44,6 +43,8 @@ type StreamSource struct {
 	// timing has what each operator that makes watermarks by split does.
 	timing   []spec.Watermarks
 	subtasks []*streamInput // nil for those of other processes
+
+	dealer // on a cluster
 
 	once     sync.Once
 	err      error
@@ -203,9 +204,12 @@ func (s *StreamSource) discover(ctx context.Context, known map[string]bool, rest
 		}
 		ready = append(ready, c)
 	}
+	if err := s.agree(ctx, ready); err != nil {
+		return err
+	}
 	s.later = append(s.later, ready...)
 	slices.SortStableFunc(s.later, func(a, b *cursor) int { return cmp.Compare(stageOf(a), stageOf(b)) })
-	s.release(restored == nil)
+	s.release()
 	return nil
 }
 
@@ -231,22 +235,16 @@ func stageOf(c *cursor) int {
 }
 
 // release deals out the splits whose stage has begun. The lock is held.
-func (s *StreamSource) release(rediscovered bool) {
-	spread := slices.Contains(s.subtasks, nil)
+func (s *StreamSource) release() {
 	for ; len(s.later) > 0 && (s.unread == 0 || stageOf(s.later[0]) <= s.stage); s.later = s.later[1:] {
 		c := s.later[0]
 		s.stage = max(s.stage, stageOf(c))
-		owner := s.subtasks[s.turn%len(s.subtasks)]
+		owner := s.subtasks[s.ownerOf(c, s.turn)]
 		s.turn++
-		if spread && rediscovered { // processes find splits at different times, and must still agree
-			hash := fnv.New32a()
-			_, _ = hash.Write([]byte(c.id))
-			owner = s.subtasks[int(hash.Sum32()>>1)%len(s.subtasks)]
-		}
 		switch {
 		case owner == nil:
 			continue
-		case spread || c.live || c.started || len(s.timing) > 0 || s.scan.Ordered:
+		case s.peers != nil || c.live || c.started || len(s.timing) > 0 || s.scan.Ordered:
 			if len(owner.inbox) == 0 {
 				s.unannounced.Add(1)
 			}
@@ -284,7 +282,7 @@ func (s *StreamSource) splitEnded() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.unread--; s.unread == 0 && len(s.later) > 0 {
-		s.release(false)
+		s.release()
 	}
 }
 

@@ -10,6 +10,20 @@ import (
 // state of windows and joins by running far ahead. The zero value is ready.
 type Pacer struct {
 	subtasks []*streamInput
+	// elsewhere is the least watermark of other workers' splits. It is too stale for anything but a maximum drift.
+	elsewhere atomic.Pointer[int64]
+}
+
+// Trade takes the least watermark of other workers' splits, and returns that of this one's.
+func (p *Pacer) Trade(elsewhere int64) int64 {
+	p.elsewhere.Store(&elsewhere)
+	for _, subtask := range p.subtasks {
+		if subtask.pace.paused.Load() {
+			subtask.wake()
+		}
+	}
+	slowest, _ := p.slowest()
+	return slowest
 }
 
 // pace is what a subtask tells the others.
@@ -55,6 +69,9 @@ func (s *streamInput) ahead(c *cursor, slowest, backlog int64) bool {
 		return false
 	}
 	if drift := s.shared.timing[0].MaxDrift.Milliseconds(); drift > 0 {
+		if elsewhere := s.shared.pacer.elsewhere.Load(); elsewhere != nil {
+			slowest = min(slowest, *elsewhere)
+		}
 		return c.marks[0] > slowest && c.marks[0]-drift > slowest
 	}
 	return c.batches >= paceBatches && c.history[c.batches%paceBatches] > backlog

@@ -1,0 +1,13 @@
+package inmemory
+
+import "github.com/millrace/millrace/internal/spread"
+
+func (collector[E]) ClusterTraits() spread.Traits { return spread.Traits{Returns: true, Undoes: true} }
+func (direct) ClusterTraits() spread.Traits       { return spread.Traits{Spreads: true} }
+
+func (*gatherer[T]) ClusterTraits() spread.Traits {
+	return spread.Traits{Returns: true, Volatile: true}
+}
+
+// ClusterTraits is for the engine.
+func (*Stream[E]) ClusterTraits() spread.Traits { return spread.Traits{Returns: true} }
