@@ -9,6 +9,7 @@ import (
 	"github.com/millrace/millrace/checkpoint"
 	"github.com/millrace/millrace/internal/eval"
 	"github.com/millrace/millrace/internal/keys"
+	"github.com/millrace/millrace/internal/objects"
 	"github.com/millrace/millrace/internal/optimizer"
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/scalar"
@@ -60,7 +61,7 @@ func (j *Job) request(ctx context.Context, request checkpoint.Request, savepoint
 			return err
 		}
 		// A job must not stop for a savepoint that is bound to fail.
-		if err := checkpoint.CheckTarget(ctx, request.Savepoint); err != nil {
+		if err := checkpoint.CheckTarget(objects.WithSettings(ctx, objects.SettingsOf(j.ctx)), request.Savepoint); err != nil {
 			return err
 		}
 	}

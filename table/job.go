@@ -8,7 +8,9 @@ import (
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/engine"
 	"github.com/millrace/millrace/internal/direct"
+	"github.com/millrace/millrace/internal/objects"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/spread"
 	"github.com/millrace/millrace/internal/sql/session"
 	"github.com/millrace/millrace/vector"
 )
@@ -46,7 +48,7 @@ func (e *Env) execute(ctx context.Context, j job) (*engine.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := env.Execute(ctx)
+	result, err := env.Execute(objects.WithSettings(ctx, j.config.S3))
 	if err != nil && j.config.JobName != "" {
 		err = fmt.Errorf("job %q: %w", j.config.JobName, err)
 	}
@@ -101,7 +103,7 @@ func (r *runningJobs) rowsRead() (rows int64) {
 func lendBatches(ctx context.Context, run func(context.Context, connector.Sink) error, yield func(*vector.Batch) bool) error {
 	batches, returned := make(chan *vector.Batch), make(chan struct{})
 	var turn sync.Mutex // keeps a writer from taking another's return
-	sink := direct.Sink{Name: "result", Accepts: connector.Retract, Open: func(task *connector.Task) func(*vector.Batch) error {
+	sink := direct.Sink{Name: "result", Accepts: connector.Retract, Traits: spread.Traits{Returns: true}, Open: func(task *connector.Task) func(*vector.Batch) error {
 		return func(batch *vector.Batch) error {
 			turn.Lock()
 			defer turn.Unlock()

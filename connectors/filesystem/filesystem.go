@@ -6,6 +6,7 @@
 // Inputs in gzip or zstd are recognised by their content. Folders named
 // key=value become columns, and filters on them skip whole files. An output
 // appears whole when its job succeeds, and replaces nothing unless asked to.
+// With package connectors/s3 imported, a path may be s3://bucket/key.
 package filesystem
 
 import (

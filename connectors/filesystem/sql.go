@@ -81,7 +81,9 @@ func readOptions(table *connector.Table) (t sqlTable, err error) {
 		return t, err
 	}
 	if objects.IsAddress(t.Path) {
-		t.S3 = objects.ReadSettings(o)
+		if t.S3 = objects.ReadSettings(o); table.Files != nil {
+			objects.RefuseHostSettings(o)
+		}
 		if _, err := objects.StoreAt(t.Path, t.S3); err != nil {
 			return t, err
 		}

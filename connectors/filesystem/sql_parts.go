@@ -19,7 +19,7 @@ func sqlParts(table *connector.Table, t sqlTable) (connector.Sink, error) {
 	}
 	o := table.Options
 	refuseUnsupported(o)
-	options := files.SinkOptions{PartitionBy: t.PartitionKeys, RollSize: readSize(o, rollingPolicy+"file-size")}
+	options := files.SinkOptions{RollSize: readSize(o, rollingPolicy+"file-size")}
 	// A part that ends within the inactivity interval of its first row is never inactive for longer.
 	for _, key := range []string{rollingPolicy + "rollover-interval", rollingPolicy + "inactivity-interval"} {
 		switch interval := o.Duration(key, 0); {
@@ -30,7 +30,7 @@ func sqlParts(table *connector.Table, t sqlTable) (connector.Sink, error) {
 		}
 	}
 	o.Duration(rollingPolicy+"check-interval", 0) // any is met: the age of parts is checked with every batch and commit
-	return files.PartSink{Path: t.Path, Format: t.Format, Options: options, NullPartition: t.NullPartition}, nil
+	return t.Parts(options), nil
 }
 
 func refuseUnsupported(o *connector.Options) {

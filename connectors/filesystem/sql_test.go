@@ -86,7 +86,8 @@ func TestMetadataAndPatternsChooseFiles(t *testing.T) {
 	s.Fails("INSERT INTO t (a) VALUES (1)", "declare it VIRTUAL")
 	s.Fails(createTable("(a INT, b INT METADATA FROM 'file.sise')", inCSV)+allSorted, "did you mean 'file.size'?")
 	s.Fails("SELECT * FROM '$DIR/t/notes.txt'", "name it with the option 'format'")
-	s.Fails("SELECT * FROM 's3://bucket/a.csv'", "only local files")
+	s.Fails("SELECT * FROM 'hdfs://host/a.csv'", "only local files")
+	s.Fails("SELECT * FROM 's3://bucket/a.csv'", `import _ "github.com/millrace/millrace/connectors/s3"`)
 }
 
 func TestOverwriteReplacesOnlyThePartitionsWritten(t *testing.T) {

@@ -19,7 +19,7 @@ func (s *source) Estimate() connector.Statistics {
 		format = l.Format
 	}
 	estimator, ok := format.(connector.FormatEstimator)
-	entries, err := s.list()
+	entries, err := s.list(context.Background())
 	if !ok || err != nil || len(entries) == 0 || slices.ContainsFunc(entries, func(e entry) bool { return s.stream(e) != nil }) {
 		return connector.Statistics{}
 	}
@@ -34,7 +34,7 @@ func (s *source) Estimate() connector.Statistics {
 	}
 	layout := newLayout(schema, entries, connector.Scan{})
 	estimate := func(e entry) connector.Statistics {
-		file, err := s.file(e)
+		file, err := s.file(context.Background(), e)
 		if err != nil {
 			return connector.Statistics{}
 		}

@@ -54,9 +54,15 @@ func fingerprintOf(file io.Reader, size int64) (fingerprint, error) {
 }
 
 func (f fingerprint) check(fsys fs.FS, name string) error {
-	switch now, _, err := takeFingerprint(fsys, name, f.size); {
-	case err != nil:
+	now, _, err := takeFingerprint(fsys, name, f.size)
+	if err != nil {
 		return err
+	}
+	return f.compare(now, name)
+}
+
+func (f fingerprint) compare(now fingerprint, name string) error {
+	switch {
 	case now.size < f.size:
 		return fmt.Errorf("%s shrank from %d to %d bytes after the job began to read it; %s", name, f.size, now.size, changedRemedy)
 	case now != f:

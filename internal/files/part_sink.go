@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/connector"
-	"github.com/millrace/millrace/internal/disk"
+	"github.com/millrace/millrace/internal/objects"
 )
 
 const (
@@ -32,11 +32,12 @@ type PartSink struct {
 	Options SinkOptions
 	// NullPartition, unless empty, is the value in the name of the folder of NULL.
 	NullPartition string
-	// Open returns the store at an address. If it is nil, Path is on disk.
+	// Open returns the store at an address. If it is nil, Path is on disk or in S3.
 	Open func(address string) (PartStore, error)
+	S3   objects.Settings
 }
 
-func (s PartSink) String() string { return fmt.Sprintf("%s (%s)", s.Path, s.Format) }
+func (s PartSink) String() string { return fmt.Sprintf("%s (%s)", shown(s.Path), s.Format) }
 
 // KeepsOrder holds because names sort by run, subtask and sequence.
 func (PartSink) KeepsOrder() bool { return true }
@@ -100,7 +101,7 @@ func (o *partOutput) configure() (err error) {
 		if info, err := os.Stat(o.Path); o.Path == "-" || err == nil && !info.IsDir() || err != nil && isGlob(o.Path) {
 			return errors.New("the path of part files must be a folder")
 		}
-		o.Open = DiskParts(disk.System{})
+		o.Open = partsAt(o.S3)
 	}
 	o.store, err = o.Open(o.Path)
 	return err
@@ -110,7 +111,7 @@ func (o *partOutput) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("cannot write %s: %w", o.Path, err)
+	return fmt.Errorf("cannot write %s: %w", shown(o.Path), err)
 }
 
 // committable is the parts that one writer prepared for one checkpoint. It is stored as a version byte and JSON.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/objects"
 )
 
 // SinkOptions are the choices of a sink.
@@ -48,7 +49,7 @@ type sink struct {
 	options SinkOptions
 }
 
-func (s *sink) String() string { return fmt.Sprintf("%s (%s)", s.path, s.format) }
+func (s *sink) String() string { return fmt.Sprintf("%s (%s)", shown(s.path), s.format) }
 
 func (s *sink) Begin(ctx context.Context, write connector.Write) (connector.Committer, error) {
 	if s.path == "" {
@@ -64,6 +65,9 @@ func (s *sink) Begin(ctx context.Context, write connector.Write) (connector.Comm
 		return nil, cannotWrite(s.path, errors.New("this file would appear when the job ends, and the job may never end; write a folder with filesystem.PartFiles"))
 	}
 	stream := s.stream()
+	if stream == nil && objects.IsAddress(s.path) {
+		return s.beginObject(ctx, write)
+	}
 	if len(s.options.PartitionBy) > 0 {
 		if stream != nil {
 			return nil, cannotWrite(s.path, errors.New("PartitionBy needs a folder"))
@@ -90,6 +94,9 @@ func (s *sink) Begin(ctx context.Context, write connector.Write) (connector.Comm
 
 // Target returns the path that a commit replaces, or "" if the output is written directly.
 func (s *sink) Target() string {
+	if s.stream() == nil && objects.IsAddress(s.path) {
+		return s.path
+	}
 	if info, err := os.Stat(s.path); s.stream() != nil || err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		return ""
 	}

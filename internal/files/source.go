@@ -4,16 +4,19 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/objects"
 	"github.com/millrace/millrace/internal/textio"
 	"github.com/millrace/millrace/vector"
 )
@@ -23,6 +26,10 @@ type SourceOptions struct {
 	FS fs.FS
 	// Reader, if set, is the one input, and the path only names it.
 	Reader io.Reader
+	// S3 applies if the path is an address.
+	S3 objects.Settings
+	// Within, unless nil, must allow each file that is read.
+	Within *connector.Confinement
 }
 
 // Learner is a Format that reads an inferred schema differently from a declared one.
@@ -35,7 +42,7 @@ type Learner interface {
 // input. It is also a connector.Declarable and a connector.Estimator. The files
 // are listed again for each run.
 func NewSource(path string, format connector.Format, options SourceOptions) connector.Source {
-	in := &inputs{path: path, fsys: options.FS, pipes: map[string]*stream{}}
+	in := &inputs{path: path, fsys: options.FS, within: options.Within, pipes: map[string]*stream{}}
 	switch {
 	case options.Reader != nil:
 		in.only = newStream(path, options.Reader)
@@ -43,17 +50,21 @@ func NewSource(path string, format connector.Format, options SourceOptions) conn
 	case path == "-":
 		in.path = "standard input"
 		in.only = newStream(in.path, os.Stdin)
+	case objects.IsAddress(path):
+		in.store, in.misuse = objects.StoreAt(path, options.S3)
 	default:
-		in.fsys = hostFS{}
+		in.fsys = hostFS{options.Within}
 	}
-	return &source{inputs: in, name: fmt.Sprintf("%s (%s)", in.path, format), format: format}
+	return &source{inputs: in, name: fmt.Sprintf("%s (%s)", shown(in.path), format), format: format}
 }
 
 // inputs is what a source shares with those that Declare makes of it.
 type inputs struct {
-	path string
-	fsys fs.FS
-	only *stream
+	path   string
+	fsys   fs.FS
+	store  objects.Store // in place of fsys
+	within *connector.Confinement
+	only   *stream
 	// adjust, if set, has the last word on what was listed.
 	adjust func([]entry, error) ([]entry, error)
 
@@ -65,17 +76,36 @@ type inputs struct {
 	pipes   map[string]*stream
 }
 
-func (in *inputs) list() ([]entry, error) {
+func (in *inputs) list(ctx context.Context) ([]entry, error) {
 	switch {
 	case in.only != nil:
 		return []entry{{name: in.path}}, nil
 	case in.path == "":
 		return nil, errors.New("the input's path is empty")
+	case in.misuse != nil:
+		return nil, in.misuse
 	}
+	entries, err := in.find(ctx)
 	if in.adjust != nil {
-		return in.adjust(list(in.fsys, in.path))
+		return in.adjust(entries, err)
 	}
-	return list(in.fsys, in.path)
+	return entries, err
+}
+
+func (in *inputs) find(ctx context.Context) ([]entry, error) {
+	if in.store == nil {
+		return list(in.fsys, in.path)
+	}
+	if err := in.within.CheckRead(in.path); err != nil {
+		return nil, err
+	}
+	entries, err := listObjects(ctx, in.store, in.path)
+	for _, e := range entries {
+		if err := in.within.CheckRead(e.name); err != nil {
+			return nil, err
+		}
+	}
+	return entries, err
 }
 
 // stream returns the stream of an entry that is not a regular file, or nil.
@@ -96,11 +126,11 @@ func (in *inputs) stream(e entry) *stream {
 	return in.pipes[e.name]
 }
 
-func (in *inputs) file(e entry) (connector.File, error) {
+func (in *inputs) file(ctx context.Context, e entry) (connector.File, error) {
 	if s := in.stream(e); s != nil {
 		return decompressed{s}, nil
 	}
-	return probe(in.fsys, e)
+	return in.probe(ctx, e)
 }
 
 type source struct {
@@ -144,7 +174,7 @@ func (s *source) resolve(ctx context.Context) (vector.Schema, error) {
 	if s.schema != nil || s.misuse != nil {
 		return s.schema, s.misuse
 	}
-	entries, err := s.list()
+	entries, err := s.list(ctx)
 	if s.IsUnbounded() && isAbsence(err) {
 		// Plain lines have their schema whatever the files hold.
 		if !textio.IsLines(s.format) {
@@ -154,10 +184,12 @@ func (s *source) resolve(ctx context.Context) (vector.Schema, error) {
 		return nil, err
 	}
 	files := make([]connector.File, len(entries))
-	for i, e := range entries {
-		if files[i], err = s.file(e); err != nil {
-			return nil, err
-		}
+	err = s.forEach(len(entries), func(i int) (err error) {
+		files[i], err = s.file(ctx, entries[i])
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	var schema vector.Schema
 	if learner, ok := s.format.(Learner); ok {
@@ -186,36 +218,34 @@ func (s *source) Splits(ctx context.Context, scan connector.Scan) ([]connector.S
 	if s.tails {
 		return []connector.Split{&tailSplit{divider{format: s.format, schema: schema, scan: scan}, s.path}}, nil
 	}
-	entries, err := s.listSoFar()
+	entries, err := s.listSoFar(ctx)
 	if err != nil {
 		return nil, err
 	}
 	layout := newLayout(schema, entries, scan)
-	var splits, joining []connector.Split
-	for _, e := range entries {
-		if err := ctx.Err(); err != nil {
-			return nil, err
+	splits, joining := make([][]connector.Split, len(entries)), make([][]connector.Split, len(entries))
+	err = s.forEach(len(entries), func(i int) error {
+		values, err := layout.values(entries[i])
+		if err = cmp.Or(ctx.Err(), err); err != nil || layout.excludes(values) {
+			return err
 		}
-		values, err := layout.values(e)
-		if err != nil {
-			return nil, err
-		}
-		if layout.excludes(values) {
-			continue
-		}
-		parts, err := s.split(ctx, e, layout)
-		if err != nil {
-			return nil, err
-		}
+		parts, err := s.split(ctx, entries[i], layout)
 		for _, part := range parts {
 			if j, ok := part.(interface{ Joins() bool }); ok && j.Joins() {
-				joining = append(joining, layout.wrap(part, values))
+				joining[i] = append(joining[i], layout.wrap(part, values))
 			} else {
-				splits = append(splits, layout.wrap(part, values))
+				splits[i] = append(splits[i], layout.wrap(part, values))
 			}
 		}
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	return append(splits, joining...), nil
+	if !scan.Streaming {
+		return listed(entries, splits, joining), nil
+	}
+	return slices.Concat(splits...), nil
 }
 
 func (s *source) split(ctx context.Context, e entry, layout *layout) ([]connector.Split, error) {
@@ -223,7 +253,7 @@ func (s *source) split(ctx context.Context, e entry, layout *layout) ([]connecto
 	if layout.scan.Streaming {
 		return s.streamingSplits(ctx, e, layout)
 	}
-	file, err := s.file(e)
+	file, err := s.file(ctx, e)
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,10 @@ func (s *source) streamingSplits(ctx context.Context, e entry, l *layout) ([]con
 		return nil, nil // its writer may have only just created it
 	}
 	divider.crew = s.crewFor(l.scan.Parallelism)
-	whole := fileSplit{source: s, divider: divider, name: e.name, id: path.Clean(e.name)}
+	whole := fileSplit{source: s, divider: divider, name: e.name, id: e.name}
+	if s.store == nil {
+		whole.id = path.Clean(e.name)
+	}
 	if l.scan.Ordered || s.interval > 0 {
 		whole.scan.Ordered = true
 		return []connector.Split{&whole}, nil
@@ -91,11 +94,11 @@ func (s *fileSplit) ID() string { return s.id }
 func (*fileSplit) IsUnbounded() bool { return false }
 
 func (s *fileSplit) divideNow(ctx context.Context) (fingerprint, []connector.Split, error) {
-	stamp, info, err := takeFingerprint(s.source.fsys, s.name, wholeFile)
+	stamp, info, err := s.source.fingerprint(ctx, s.name, wholeFile)
 	if err != nil {
 		return stamp, nil, err
 	}
-	file, err := probe(s.source.fsys, entry{name: s.name, info: info})
+	file, err := s.source.probe(ctx, entry{name: s.name, info: info})
 	if err != nil {
 		return stamp, nil, err
 	}
@@ -112,7 +115,7 @@ func (s *fileSplit) Resume(task *connector.Task, position []byte) (connector.Rea
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.name, err)
 	}
-	if err := stamp.check(s.source.fsys, s.name); err != nil {
+	if err := s.source.checkUnchanged(task.Context, s.name, stamp); err != nil {
 		return nil, err
 	}
 	return s.openAt(task, at)
@@ -123,7 +126,7 @@ func (s *fileSplit) openAt(task *connector.Task, at place) (_ connector.Reader, 
 	if s.parts == nil {
 		r.stamp, r.parts, err = s.divideNow(task.Context)
 	} else {
-		err = s.stamp.check(s.source.fsys, s.name)
+		err = s.source.checkUnchanged(task.Context, s.name, s.stamp)
 	}
 	if err != nil {
 		return nil, err

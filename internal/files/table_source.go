@@ -32,12 +32,9 @@ const metadataMark = "$"
 // from the files whose absolute paths match the pattern, which may be nil. With no
 // schema it infers one, with a column for every key=value folder. With an interval it watches the path.
 func (t Table) Source(schema, metadata vector.Schema, pattern *regexp.Regexp, interval time.Duration) (connector.Source, error) {
-	s := NewSource(t.Path, t.Format, SourceOptions{S3: t.S3}).(*source)
+	s := NewSource(t.Path, t.Format, SourceOptions{S3: t.S3, Within: t.Within}).(*source)
 	if interval > 0 {
 		s = s.watched(interval)
-	}
-	if _, host := s.fsys.(hostFS); host {
-		s.fsys = hostFS{t.Within}
 	}
 	s.adjust = func(entries []entry, err error) ([]entry, error) {
 		if err != nil && (len(schema) == 0 || !errors.Is(err, errNoFiles)) {
@@ -120,7 +117,7 @@ func (t Table) Extension(known func(extension string) bool) (string, error) {
 	if extension := extensionOf(t.Path); known(extension) || t.Path == "-" {
 		return extension, nil
 	}
-	entries, err := NewSource(t.Path, nil, SourceOptions{S3: t.S3}).(*source).list(context.Background())
+	entries, err := NewSource(t.Path, nil, SourceOptions{S3: t.S3, Within: t.Within}).(*source).list(context.Background())
 	if err != nil {
 		return "", err
 	}

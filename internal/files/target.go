@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/objects"
 )
 
 // target is the place of an output, which is made under a hidden name beside it and then renamed.
@@ -71,7 +74,15 @@ func (t *target) explain(err error) error {
 }
 
 func cannotWrite(name string, err error) error {
-	return fmt.Errorf("cannot write %s: %w", name, cause(err))
+	return fmt.Errorf("cannot write %s: %w", shown(name), cause(err))
+}
+
+// shown returns a path without the credentials that someone may have put in an address.
+func shown(path string) string {
+	if objects.IsAddress(path) && objects.CheckAddress(path) != nil {
+		return connector.Masked("", path)
+	}
+	return path
 }
 
 func (t *target) createParents(folder string) error {

@@ -1,17 +1,22 @@
 package files
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"time"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/objects"
 )
 
 // NewWatch is NewSource for files that go on appearing. Each is read once.
 func NewWatch(path string, format connector.Format, interval time.Duration) connector.Source {
-	s := NewSource(path, format, SourceOptions{}).(*source)
+	return NewSource(path, format, SourceOptions{}).(*source).watched(interval)
+}
+
+func (s *source) watched(interval time.Duration) *source {
 	if s.interval = interval; interval <= 0 || s.only != nil {
 		s.misuse = fmt.Errorf("watching %s needs a path and an interval above zero", s.path)
 	}
@@ -23,6 +28,8 @@ func NewTail(path string, format connector.Format) connector.Source {
 	s := NewSource(path, format, SourceOptions{}).(*source)
 	if s.tails = true; path == "" || s.only != nil {
 		s.misuse = errors.New("tailing needs the path of a file")
+	} else if objects.IsAddress(path) {
+		s.misuse = fmt.Errorf("%s cannot be tailed, since an object never grows; watch its folder instead", s.path)
 	}
 	return s
 }
@@ -41,8 +48,8 @@ func (s *source) Changelog() connector.Changelog {
 }
 
 // listSoFar is list, except that an unbounded source may have no files yet.
-func (s *source) listSoFar() ([]entry, error) {
-	entries, err := s.list()
+func (s *source) listSoFar(ctx context.Context) ([]entry, error) {
+	entries, err := s.list(ctx)
 	if s.IsUnbounded() && isAbsence(err) {
 		return nil, nil
 	}

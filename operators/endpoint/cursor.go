@@ -66,7 +66,7 @@ type reading struct {
 // open starts a pump, which answers once now and once for each signal on next.
 func (c *cursor) open(ctx *flow.Context, answers chan<- reading) {
 	account := ctx.Memory.Child(ctx.Name)
-	task, p := ctx.Task(account), &pump{next: make(chan struct{}, 1), closed: make(chan struct{})}
+	task, p := newTask(ctx, account), &pump{next: make(chan struct{}, 1), closed: make(chan struct{})}
 	task.Context, p.cancel = context.WithCancel(task.Context)
 	c.pump = p
 	open := c.split.Open

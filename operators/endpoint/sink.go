@@ -16,7 +16,7 @@ type sink struct {
 }
 
 func (s *sink) Open(ctx *flow.Context, _ flow.Output) error {
-	writer, err := s.committer.NewWriter(ctx.Task(ctx.Memory))
+	writer, err := s.committer.NewWriter(newTask(ctx, ctx.Memory))
 	if err == nil {
 		s.writer = writer
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/objects"
 	"github.com/millrace/millrace/memory"
 )
 
@@ -19,6 +20,13 @@ import (
 func NewSource(source connector.Source, scan connector.Scan, gates []<-chan struct{}) func() flow.Input {
 	queue := &splitQueue{source: source, scan: scan}
 	return func() flow.Input { return &sourceInput{queue: queue, gates: gates} }
+}
+
+// newTask also puts Report in the task's context, for the files of formats.
+func newTask(ctx *flow.Context, account *memory.Account) *connector.Task {
+	task := ctx.Task(account)
+	task.Context = objects.WithReport(task.Context, task.Report)
+	return task
 }
 
 type splitQueue struct {
@@ -63,7 +71,7 @@ func (s *sourceInput) Next() (flow.Message, error) {
 				return flow.Message{Kind: flow.EndOfInput}, nil
 			}
 			s.account = s.ctx.Memory.Child(s.ctx.Name)
-			reader, err := s.queue.splits[next].Open(s.ctx.Task(s.account))
+			reader, err := s.queue.splits[next].Open(newTask(s.ctx, s.account))
 			if err != nil {
 				return flow.Message{}, err
 			}
