@@ -20,6 +20,8 @@ import (
 	_ "github.com/millrace/millrace/connectors/blackhole"
 	_ "github.com/millrace/millrace/connectors/datagen"
 	_ "github.com/millrace/millrace/connectors/filesystem"
+	_ "github.com/millrace/millrace/connectors/jdbc"
+	_ "github.com/millrace/millrace/connectors/postgrescdc"
 	_ "github.com/millrace/millrace/connectors/print"
 	_ "github.com/millrace/millrace/connectors/socket"
 	_ "github.com/millrace/millrace/formats/arrowipc"
@@ -81,7 +83,7 @@ func (p process) run(ctx context.Context, args []string) int {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("millrace {{.Version}}\n")
-	root.AddCommand(p.sqlCommand(), p.checkpointCommand(), &cobra.Command{
+	root.AddCommand(p.sqlCommand(), p.serveCommand(), p.submitCommand(), p.jobsCommand(), p.checkpointCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
