@@ -20,6 +20,8 @@ import (
 	_ "github.com/millrace/millrace/connectors/blackhole"
 	_ "github.com/millrace/millrace/connectors/datagen"
 	_ "github.com/millrace/millrace/connectors/filesystem"
+	_ "github.com/millrace/millrace/connectors/hybrid"
+	_ "github.com/millrace/millrace/connectors/kafka"
 	_ "github.com/millrace/millrace/connectors/jdbc"
 	_ "github.com/millrace/millrace/connectors/postgrescdc"
 	_ "github.com/millrace/millrace/connectors/print"
