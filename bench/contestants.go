@@ -1,5 +1,7 @@
 package main
 
+import "strings"
+
 // millrace runs a job of bench/jobs.
 func millrace(name string, args ...string) contestant {
 	return contestant{
@@ -28,4 +30,13 @@ func millraceScript(name, script, query string, args ...string) contestant {
 	c := millraceSQL(name, append([]string{"-f", "script.sql", "--format", "csv", "--parallelism", "2"}, args...)...)
 	c.script, c.query = script, query
 	return c
+}
+
+// flink runs a class of peers/flink on Flink 2.2, once, with settings of the form KEY=VALUE.
+func flink(name string, settings []string, class string, args ...string) contestant {
+	return contestant{
+		name: name, peer: "flink-2.2", maxRuns: 1, env: []string{"FLINK_CONF=" + strings.Join(settings, " ")},
+		build:   []string{"$PEERS/run", "javac", "flink-2.2", class},
+		command: append([]string{"$PEERS/run", "flink-2.2", class}, args...),
+	}
 }

@@ -2,7 +2,7 @@
 // results are equal, and prints Markdown tables of time and memory. Run it from
 // the module's root, on Linux:
 //
-//	go run ./bench [-runs N] [SUITE[/JOB]...]
+//	go run ./bench [-runs N] [-alone] [SUITE[/JOB]...]
 //
 // README.md describes the cache and the columns.
 package main
@@ -24,14 +24,18 @@ import (
 )
 
 var suites = map[string][]job{
-	"wordcount": wordCount,
-	"memory":    memoryJobs(),
-	"spill":     spillJobs,
-	"formats":   formatJobs,
-	"tpch":      tpchJobs(),
-	"groupby":   groupByJobs(),
-	"sort":      {sortJob("int", "k"), sortJob("string", "s, k")},
-	"startup":   startUp,
+	"wordcount":       wordCount,
+	"memory":          memoryJobs(),
+	"spill":           spillJobs,
+	"formats":         formatJobs,
+	"tpch":            tpchJobs(),
+	"groupby":         groupByJobs(),
+	"sort":            {sortJob("int", "k"), sortJob("string", "s, k")},
+	"stream":          streamJobs,
+	"nexmark":         nexmarkJobs(nexmarkSpeed),
+	"nexmark-512mib":  nexmarkJobs(nexmarkInLittleMemory),
+	"nexmark-results": nexmarkResults(),
+	"startup":         startUp,
 }
 
 // job is one table: contestants that must all give the same result.
@@ -44,10 +48,11 @@ type job struct {
 	summary    string   // if set, the title of one table for all the jobs that share it, with their total
 	needs      []string // peers without which there is no data
 	data       []string // sets for peers/gen
-	input      string   // a file to read into the page cache before each round
+	input      string   // a file or folder to read into the page cache before each round
 	inspect    []string // a command that runs in $OUT after each run, untimed, before the digest
-	digest     digester
-	engineTime bool // compare the seconds that each side prints as "engine_s N", not wall time
+	digest     digester // nil if the result is discarded
+	engineTime bool     // compare the seconds that each side prints as "engine_s N", not wall time
+	figure     string   // if set, the heading of the number that each side prints as "figure N", compared in place of time
 	// Ratios are to the first contestant.
 	contestants []contestant
 }
@@ -60,6 +65,7 @@ type contestant struct {
 	// script, followed by the file that query names, is written to $OUT/script.sql before each run.
 	script, query string
 	env           []string
+	wallTime      bool     // it prints no engine time, so that of its whole process counts
 	maxRuns       int      // limits a slow contestant; 0 for no limit
 	digest        digester // replaces the job's
 }
@@ -67,16 +73,17 @@ type contestant struct {
 func main() {
 	log.SetFlags(0)
 	runs := flag.Int("runs", 5, "runs of each contestant")
+	alone := flag.Bool("alone", false, "skip the peers")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := runSuites(ctx, flag.Args(), *runs)
+	err := runSuites(ctx, flag.Args(), *runs, *alone)
 	stop()
 	if err != nil {
 		log.Fatal("bench: ", err)
 	}
 }
 
-func runSuites(ctx context.Context, names []string, runs int) error {
+func runSuites(ctx context.Context, names []string, runs int, alone bool) error {
 	if runs < 1 {
 		return fmt.Errorf("-runs is %d; it must be at least 1", runs)
 	}
@@ -88,6 +95,7 @@ func runSuites(ctx context.Context, names []string, runs int) error {
 	if err != nil {
 		return err
 	}
+	r.alone = alone
 	var summed []outcome
 	for i, j := range jobs {
 		if slices.ContainsFunc(j.needs, func(peer string) bool { return !r.installed(peer) }) {
@@ -103,7 +111,11 @@ func runSuites(ctx context.Context, names []string, runs int) error {
 			continue
 		}
 		if summed = append(summed, outcome{j.name, results}); i+1 == len(jobs) || jobs[i+1].summary != j.summary {
-			fmt.Println(summary(j.summary, summed))
+			if j.engineTime {
+				fmt.Println(ratios(j.summary, summed))
+			} else {
+				fmt.Println(summary(j.summary, summed))
+			}
 			summed = nil
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log"
 	"os"
 	"os/exec"
@@ -18,6 +19,8 @@ import (
 type runner struct {
 	cache, peers string
 	runs         int
+	alone        bool       // no peer runs
+	prepared     [][]string // the steps that need not run again
 }
 
 // result is one contestant's measurements, an element per run. It has none if the contestant is not installed.
@@ -37,7 +40,7 @@ func (r *runner) run(ctx context.Context, j job) ([]result, error) {
 	for round := range r.runs {
 		for i, c := range j.contestants {
 			results[i].contestant = c
-			if !r.installed(c.peer) || c.maxRuns > 0 && round >= c.maxRuns {
+			if !r.takesPart(c) || c.maxRuns > 0 && round >= c.maxRuns {
 				continue
 			}
 			if err := warm(r.expand(j.input)); err != nil {
@@ -64,6 +67,8 @@ func (r *runner) installed(peer string) bool {
 	return peer == "" || err == nil
 }
 
+func (r *runner) takesPart(c contestant) bool { return c.peer == "" || !r.alone && r.installed(c.peer) }
+
 // prepare generates the data and builds the contestants.
 func (r *runner) prepare(ctx context.Context, j job) error {
 	var steps [][]string
@@ -71,11 +76,15 @@ func (r *runner) prepare(ctx context.Context, j job) error {
 		steps = append(steps, []string{"$PEERS/gen", set})
 	}
 	for _, c := range j.contestants {
-		if c.build != nil && r.installed(c.peer) {
+		if c.build != nil && r.takesPart(c) {
 			steps = append(steps, c.build)
 		}
 	}
-	for _, step := range slices.CompactFunc(steps, slices.Equal) {
+	for _, step := range steps {
+		if slices.ContainsFunc(r.prepared, func(done []string) bool { return slices.Equal(done, step) }) {
+			continue
+		}
+		r.prepared = append(r.prepared, step)
 		cmd := r.command(ctx, step, os.Stderr)
 		if err := cmd.Run(); err != nil {
 			return fmt.Errorf("%s: %w", cmd, err)
@@ -85,7 +94,7 @@ func (r *runner) prepare(ctx context.Context, j job) error {
 }
 
 // engineLine also matches what DuckDB's timer prints.
-var engineLine = regexp.MustCompile(`(?m)^(?:engine_s|Run Time \(s\): real) (\S+)`)
+var engineLine = regexp.MustCompile(`(?m)^(?:engine_s|figure|Run Time \(s\): real) (\S+)`)
 
 // measure adds one run to a result, and returns the digest of its output.
 func (r *runner) measure(ctx context.Context, j job, to *result) (string, error) {
@@ -101,7 +110,10 @@ func (r *runner) measure(ctx context.Context, j job, to *result) (string, error)
 		return "", err
 	}
 	cmd := r.command(ctx, to.command, logFile)
-	cmd.Dir, cmd.Env = out, append(cmd.Env, to.env...)
+	cmd.Dir = out
+	for _, setting := range to.env {
+		cmd.Env = append(cmd.Env, r.expand(setting))
+	}
 	start := time.Now()
 	err = cmd.Run()
 	wall := time.Since(start)
@@ -111,7 +123,9 @@ func (r *runner) measure(ctx context.Context, j job, to *result) (string, error)
 	to.wall = append(to.wall, wall.Seconds())
 	to.cpu = append(to.cpu, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
 	to.rss = append(to.rss, peakMiB(cmd.ProcessState))
-	if j.engineTime {
+	if to.wallTime {
+		to.engine = append(to.engine, wall.Seconds())
+	} else if j.engineTime || j.figure != "" {
 		seconds, err := engineSeconds(logFile.Name())
 		if err != nil {
 			return "", err
@@ -127,6 +141,9 @@ func (r *runner) measure(ctx context.Context, j job, to *result) (string, error)
 	}
 	if to.digest != nil {
 		return to.digest(out)
+	}
+	if j.digest == nil {
+		return "", nil
 	}
 	return j.digest(out)
 }
@@ -144,7 +161,7 @@ func (r *runner) writeScript(c contestant) (err error) {
 	return os.WriteFile(r.expand("$OUT/script.sql"), append([]byte(r.expand(c.script)), query...), 0o666)
 }
 
-// engineSeconds returns the last engine time in a log.
+// engineSeconds returns the last engine time or figure in a log.
 func engineSeconds(path string) (float64, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
@@ -171,15 +188,20 @@ func (r *runner) expand(text string) string {
 	return os.Expand(text, func(name string) string { return folders[name] })
 }
 
-// warm reads a file, if one is named, into the page cache.
+// warm reads a file or folder, if one is named, into the page cache.
 func warm(path string) error {
 	if path == "" {
 		return nil
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(io.Discard, file)
-	return errors.Join(err, file.Close())
+	return filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(io.Discard, file)
+		return errors.Join(err, file.Close())
+	})
 }

@@ -1,16 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 )
 
 // table returns a job's medians, and the highest peak RSS, as Markdown.
 func table(j job, results []result) string {
-	clock, seconds := "Wall", func(r result) float64 { return median(r.wall) }
-	if j.engineTime {
-		clock, seconds = "Engine", func(r result) float64 { return median(r.engine) }
+	clock, seconds := "Wall s", func(r result) float64 { return median(r.wall) }
+	if j.engineTime || j.figure != "" {
+		clock, seconds = cmp.Or(j.figure, "Engine s"), func(r result) float64 { return median(r.engine) }
 	}
 	var rows, skipped strings.Builder
 	for _, r := range results {
@@ -21,7 +23,7 @@ func table(j job, results []result) string {
 		fmt.Fprintf(&rows, "| %s | %d | %.3f | %.2f | %.2f | %.0f |\n",
 			r.name, len(r.wall), seconds(r), seconds(r)/seconds(results[0]), median(r.cpu), slices.Max(r.rss))
 	}
-	return fmt.Sprintf("### %s\n\n| Contestant | Runs | %s s | Ratio | Process CPU s | Peak RSS MiB |\n|---|--:|--:|--:|--:|--:|\n%s%s",
+	return fmt.Sprintf("### %s\n\n| Contestant | Runs | %s | Ratio | Process CPU s | Peak RSS MiB |\n|---|--:|--:|--:|--:|--:|\n%s%s",
 		j.title, clock, &rows, &skipped)
 }
 
@@ -58,6 +60,31 @@ func summary(title string, outcomes []outcome) string {
 		text.WriteString("\n")
 	}
 	return text.String()
+}
+
+// ratios returns one Markdown table of the engine times of jobs that have the same contestants, with their geometric means.
+func ratios(title string, outcomes []outcome) string {
+	var heading, rule, means string
+	rows := make([]string, len(outcomes))
+	for i, c := range outcomes[0].results {
+		if len(c.engine) == 0 {
+			continue
+		}
+		seconds, ratio, share := 1.0, 1.0, 1/float64(len(outcomes))
+		for row, o := range outcomes {
+			r := o.results[i]
+			own, first := median(r.engine), median(o.results[0].engine)
+			rows[row] += fmt.Sprintf(" %.3f | %.2f | %.2f | %.0f |", own, own/first, median(r.cpu), slices.Max(r.rss))
+			seconds, ratio = seconds*math.Pow(own, share), ratio*math.Pow(own/first, share)
+		}
+		heading += fmt.Sprintf(" %s: s | Ratio | CPU s | RSS MiB |", c.name)
+		rule += strings.Repeat("--:|", 4)
+		means += fmt.Sprintf(" %.3f | %.2f | | |", seconds, ratio)
+	}
+	for row, o := range outcomes {
+		rows[row] = "| " + o.name + " |" + rows[row] + "\n"
+	}
+	return fmt.Sprintf("### %s\n\n| Job |%s\n|---|%s\n%s| Geometric mean |%s\n", title, heading, rule, strings.Join(rows, ""), means)
 }
 
 func median(values []float64) float64 {

@@ -1,4 +1,4 @@
-// Jobs is Millrace's contestant in the memory, spill and formats suites. It runs
+// Jobs is Millrace's contestant in the memory, spill, formats and stream suites. It runs
 // one job on two threads, and writes its result to the current folder:
 //
 //	jobs [-data DIR] [-memory MIB] [-cpuprofile FILE] [-explain] SUITE/JOB
@@ -29,7 +29,7 @@ var (
 )
 
 var suites = map[string]func(ctx context.Context, env *engine.Env, job string) error{
-	"memory": inMemory, "spill": beyondMemory, "formats": formats,
+	"memory": inMemory, "spill": beyondMemory, "formats": formats, "stream": stream,
 }
 
 var errNoJob = errors.New("no such job; bench/README.md lists them")
