@@ -1,6 +1,7 @@
 package jdbc
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -58,8 +59,6 @@ func readOptions(table *connector.Table) *settings {
 	o.Int("scan.fetch-size", 0, math.MinInt32, math.MaxInt32)
 	o.Bool("scan.auto-commit", true)
 	o.Duration("sink.buffer-flush.interval", 0)
-	if missing != nil {
-		s.err = missing
-	}
+	s.err = cmp.Or(missing, s.err, s.address.Confine(table.Files))
 	return s
 }

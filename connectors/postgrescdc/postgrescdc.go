@@ -91,5 +91,5 @@ func newSource(table *connector.Table) (connector.Source, error) {
 	case s.upserts && len(s.primaryKey) == 0:
 		return nil, errors.New("'changelog-mode' = 'upsert' needs a PRIMARY KEY")
 	}
-	return s, nil
+	return s, s.address.Confine(table.Files)
 }

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/millrace/millrace/connector"
 )
 
 // Address is where a database is, and how to log in.
@@ -15,6 +17,7 @@ type Address struct {
 	Scheme, Host, Port, Database string
 	User, Password               string
 	Parameters                   map[string]string
+	confined                     bool
 }
 
 // errURL does not show the text, which may hold a password.
@@ -59,6 +62,19 @@ func (a Address) CheckParameters(known ...string) error {
 	for _, key := range slices.Sorted(maps.Keys(a.Parameters)) {
 		if !slices.Contains(known, key) {
 			return fmt.Errorf("the URL's parameter %s is not supported; the parameters are user, password, %s", key, strings.Join(known, ", "))
+		}
+	}
+	return nil
+}
+
+// Confine checks the files that the address names, and keeps it from the password of the process. A nil confinement does neither.
+func (a *Address) Confine(confinement *connector.Confinement) error {
+	a.confined = confinement != nil
+	for _, key := range []string{"sslrootcert", "sslcert", "sslkey"} {
+		if file := a.Parameters[key]; file != "" {
+			if err := confinement.CheckRead(file); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -41,8 +41,8 @@ func (a Address) postgresConfig() (*pgconn.Config, error) {
 	config, err := pgconn.ParseConfigWithOptions(text.String(), pgconn.ParseConfigOptions{
 		GetSSLPassword: func(context.Context) string { return p["sslpassword"] },
 	})
-	if err == nil {
-		config.Password = cmp.Or(a.Password, config.Password)
+	if err == nil && (a.Password != "" || a.confined) {
+		config.Password = a.Password
 	}
 	return config, err
 }
