@@ -32,6 +32,7 @@ type cursor struct {
 	pump    *pump // nil while the split is closed
 	reading bool
 	since   int64 // when the pending read was asked for, in processing time
+	waited  int64 // how long the reads since the last row took, if they gave empty batches
 	idle    bool
 	// backlog is set while the split has rows at hand, so that others may wait for it.
 	backlog bool

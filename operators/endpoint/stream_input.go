@@ -164,7 +164,7 @@ func behind(a, b *cursor) bool { return len(a.marks) > 0 && a.marks[0] < b.marks
 
 func (s *streamInput) ask(c *cursor) {
 	if c.reading = true; len(c.marks) > 0 {
-		c.since = s.ctx.Clock.Now()
+		c.since = s.ctx.Clock.Now() - c.waited
 	}
 	if c.pump == nil {
 		c.open(s.ctx, s.answers)
@@ -225,6 +225,9 @@ func (s *streamInput) accept(answer reading) error {
 	}
 	s.consumed = s.consumed || c.id == "" && !c.live
 	c.started, c.position = c.id != "", append(c.position[:0], answer.position...)
+	if c.waited = 0; answer.batch != nil && answer.batch.Rows() == 0 && len(c.marks) > 0 {
+		c.waited = s.ctx.Clock.Now() - c.since
+	}
 	if answer.batch != nil && answer.batch.Rows() > 0 {
 		s.current, c.idle, s.flushed = c, false, false
 		c.backlog = !c.live || 2*answer.batch.Rows() >= s.ctx.BatchRows
