@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -25,6 +26,8 @@ type CheckpointStatus struct {
 	// Address is set for a savepoint, and for the checkpoint that the job was restored from.
 	Address   string
 	Savepoint bool
+	// Discarded is set for a checkpoint that newer ones have replaced.
+	Discarded bool
 }
 
 // Failure is an error that ended an attempt of a job.
@@ -100,6 +103,16 @@ func (j *Job) noteCheckpoint(p checkpoint.Progress) {
 		last.Bytes = p.Manifest.Size()
 		last.NewBytes = last.Bytes - h.sharedWith(p.Manifest)
 		h.completed++
+		h.discardBeyond(cmp.Or(j.settings.checkpoints, &checkpointSettings{retain: 1}).retain)
+	}
+}
+
+func (h *history) discardBeyond(retained int) {
+	for i, c := range slices.Backward(h.checkpoints) {
+		if c.Completed {
+			h.checkpoints[i].Discarded = retained <= 0 && !c.Savepoint
+			retained--
+		}
 	}
 }
 

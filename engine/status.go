@@ -19,6 +19,8 @@ type Status struct {
 	State       State
 	Transitions []Transition
 	Streaming   bool
+	// Slots is the greatest parallelism of its operators.
+	Slots int
 	// Failures are the latest, of FailureCount in all.
 	Failures     []Failure
 	FailureCount int
@@ -29,6 +31,10 @@ type Status struct {
 	Operators   []OperatorStatus
 	Chains      []ChainStatus
 	Checkpoints CheckpointsStatus
+	// Workers are those of the job's cluster, if it has one. The counts of the others are a second or more old.
+	Workers []WorkerStatus
+
+	graph *jobGraph
 }
 
 // OperatorStatus is one operator's part of a [Status].
@@ -130,13 +136,13 @@ func (j *Job) Status() Status {
 // observe returns the status and, if the job is running, what came before it.
 func (j *Job) observe() (Status, *past) {
 	j.mu.Lock()
-	h, a := &j.history, j.current
+	h, a, graph := &j.history, j.current, j.graphOf(j.current)
 	var before *past
 	if a != nil {
 		before = a.past
 	}
 	s := Status{
-		ID: j.id, Name: j.settings.name, Time: time.Now(), Streaming: j.graph.Streaming,
+		ID: j.id, Name: j.settings.name, Time: time.Now(), Streaming: j.graph.Streaming, Slots: graph.slots, graph: graph,
 		State: j.transitions[len(j.transitions)-1].State, Transitions: slices.Clone(j.transitions),
 		Failures: slices.Clone(h.failures), FailureCount: h.failureCount,
 		MemoryUsed: j.settings.budget.Used(), MemoryLimit: j.settings.budget.Limit(),
@@ -144,10 +150,10 @@ func (j *Job) observe() (Status, *past) {
 	}
 	j.mu.Unlock()
 
-	for _, step := range j.graph.Steps {
+	for _, step := range graph.Steps {
 		s.Operators = append(s.Operators, operatorStatus(a, step))
 	}
-	for _, v := range j.graph.chains {
+	for _, v := range graph.chains {
 		chain := ChainStatus{ID: v.id, Tasks: make([]TaskStatus, v.head().Parallelism)}
 		for _, step := range v.steps {
 			chain.Operators = append(chain.Operators, step.ID)
@@ -159,6 +165,9 @@ func (j *Job) observe() (Status, *past) {
 	}
 	if a != nil && a.stream != nil && s.State == Running {
 		s.Checkpoints.Awaited = a.stream.group.Load().Awaited()
+	}
+	if j.enrolment != nil {
+		s.addWorkers(j.enrolment, a)
 	}
 	if before == nil {
 		return s, nil

@@ -44,6 +44,7 @@ type sqlFlags struct {
 	memory           size
 	spillDir         string
 	cpuProfileOutput string
+	ui               listenFlags
 }
 
 func (p process) sqlCommand() *cobra.Command {
@@ -84,6 +85,8 @@ func (p process) sqlCommand() *cobra.Command {
 	flags.IntVar(&f.parallelism, "parallelism", 0, "run `N` subtasks of each operator (default one per CPU)")
 	flags.Var(&f.memory, "memory", "spill to disk beyond `SIZE`, such as 256MiB (default half of the memory)")
 	flags.StringVar(&f.spillDir, "spill-dir", "", "spill into `DIR` (default the temporary folder)")
+	flags.StringVar(&f.ui.address, "ui", "", "serve the dashboard and the REST API on `ADDR`, such as 8081")
+	f.ui.register(flags)
 	flags.StringVar(&f.cpuProfileOutput, "cpuprofile", "", "write a CPU profile to `FILE`")
 	cobra.CheckErr(errors.Join( // these fail only for a flag that does not exist
 		flags.MarkHidden("cpuprofile"),
@@ -107,7 +110,12 @@ func (p process) runSQL(ctx context.Context, f *sqlFlags) (err error) {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	options := []engine.Option{engine.Parallelism(f.parallelism), engine.Memory(int64(f.memory))}
+	shown, stopShowing, err := p.showJobs(&f.ui)
+	if err != nil {
+		return err
+	}
+	defer stopShowing()
+	options := []engine.Option{engine.Parallelism(f.parallelism), engine.Memory(int64(f.memory)), shown}
 	// Notices already tell what is not a warning.
 	options = append(options, engine.Logger(slog.New(slog.NewTextHandler(p.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))))
 	if f.memory > 0 {
