@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -58,6 +59,7 @@ func (b *broker) keepFetching() {
 
 func (c *config) newFetch() *kmsg.FetchRequest {
 	request := kmsg.NewPtrFetchRequest()
+	request.MaxBytes = math.MaxInt32 // the partitions' sizes bound the answer
 	request.ReplicaID, request.SessionEpoch, request.IsolationLevel, request.MinBytes = -1, -1, c.isolation(), int32(c.fetch.minBytes)
 	return request
 }
@@ -71,20 +73,24 @@ func addToFetch(request *kmsg.FetchRequest, p partition, offset int64, size int)
 	topic.Partitions = append(topic.Partitions, entry)
 }
 
-// plan puts first the feeds that have waited longest: a broker fills its answer in order, and
-// gives only the first partition with messages a record batch that is larger than was asked for.
+// plan puts first the feeds that have waited longest: a broker gives
+// only the first partition with messages a record batch that is larger than was asked for.
 func (b *broker) plan() (*kmsg.FetchRequest, map[partition]order) {
 	s := b.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	request, orders := s.newFetch(), map[partition]order{}
+	room := s.limit / 2 / len(s.brokers) // for record batches that exceed their partitions' shares
 	for _, f := range slices.SortedFunc(maps.Keys(b.feeds), func(f, g *feed) int { return cmp.Or(cmp.Compare(f.served, g.served), f.compare(g.partition)) }) {
 		if _, taken := orders[f.partition]; !taken && f.isWanted() {
 			orders[f.partition] = order{f, f.next}
-			addToFetch(request, f.partition, f.next, max(f.share(), f.largest))
+			size := f.share()
+			if f.largest > size && f.largest <= room {
+				size, room = f.largest, room-f.largest
+			}
+			addToFetch(request, f.partition, f.next, size)
 		}
 	}
-	request.MaxBytes = int32(max(s.limit/2/len(s.brokers), 1))
 	wait := s.fetch.wait
 	if len(orders) < len(b.feeds) || time.Since(b.joined) < time.Second {
 		b.wait = min(max(2*b.wait, shortestWait), hurriedWait)

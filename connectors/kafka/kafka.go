@@ -28,7 +28,7 @@ func Source(cluster Cluster, topic string, format connector.Format, options ...O
 
 // Sink writes to a topic at least once, unless options say otherwise. A row's event time is its message's timestamp.
 func Sink(cluster Cluster, topic string, format connector.Format, options ...Option) connector.Sink {
-	return &sink{newConfig(cluster, topic, format, "Sink", options)}
+	return &sink{config: newConfig(cluster, topic, format, "Sink", options)}
 }
 
 // Option is a choice of [Source], of [Sink], or of both.

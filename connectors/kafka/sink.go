@@ -10,11 +10,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/vector"
 )
 
-type sink struct{ *config }
+type sink struct {
+	*config
+	// declared is a SQL table's schema. That of a run may be NOT NULL where this is not, which would change Avro's encoding.
+	declared vector.Schema
+}
 
 func (s *sink) Begin(ctx context.Context, write connector.Write) (connector.Committer, error) {
+	if s.declared != nil {
+		write.Schema = s.declared
+	}
 	layout, err := s.newLayout(write.Schema, writableMetadata)
 	switch {
 	case err != nil:

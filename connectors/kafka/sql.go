@@ -38,7 +38,7 @@ func sqlSource(table *connector.Table, upsert bool) (connector.Source, error) {
 
 func sqlSink(table *connector.Table, upsert bool) (connector.Sink, error) {
 	c, err := readOptions(table, upsert)
-	return &sink{c}, err
+	return &sink{c, slices.Concat(table.Schema, table.Metadata)}, err
 }
 
 // readOptions reads those of both sources and sinks, since one table may be either.

@@ -44,7 +44,6 @@ func (t *transactions) isVisible(w witness) (bool, error) {
 		return false, err
 	}
 	request := c.newFetch()
-	request.MaxBytes = 1
 	addToFetch(request, p, w.Offset, 1)
 	response, err := request.RequestWith(t.ctx, t.client.Broker(int(leaders[p])))
 	if err != nil {
