@@ -36,6 +36,7 @@ var suites = map[string][]job{
 	"nexmark-512mib":  nexmarkJobs(nexmarkInLittleMemory),
 	"nexmark-results": nexmarkResults(),
 	"startup":         startUp,
+	"connectors":      connectorJobs,
 }
 
 // job is one table: contestants that must all give the same result.
