@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/millrace/millrace/chain"
 	"github.com/millrace/millrace/connector"
@@ -25,6 +26,7 @@ type attempt struct {
 	stats      map[*optimizer.Step]*stepStats
 	committers map[*optimizer.Step]connector.Committer
 	stream     *streamAttempt // nil in a batch job
+	part       *part          // nil unless the job is on a cluster
 	past       *past          // guarded by the job's lock, and nil until the attempt runs
 
 	failure sync.Once
@@ -34,13 +36,14 @@ type attempt struct {
 type stepStats struct {
 	subtasks   []flow.Metrics
 	waits      []flow.Waits    // of the tasks, if the step heads a chain
+	exited     []atomic.Int64  // when each of those tasks last returned, in Unix nanoseconds, or 0 while it runs
 	hot        [][]flow.HotKey // by input and producer
 	supersteps int
 	converged  bool
 }
 
-func (j *Job) newAttempt(ctx context.Context) *attempt {
-	s, graph := j.settings, j.graph
+func (j *Job) newAttempt(ctx context.Context, graph *jobGraph) *attempt {
+	s := j.settings
 	a := &attempt{
 		jobGraph: graph, job: j, slots: chain.Slots(graph.slots, s.pinning),
 		stats: map[*optimizer.Step]*stepStats{}, committers: map[*optimizer.Step]connector.Committer{},
@@ -52,6 +55,7 @@ func (j *Job) newAttempt(ctx context.Context) *attempt {
 	}
 	for _, step := range graph.Steps {
 		a.stats[step] = &stepStats{subtasks: make([]flow.Metrics, step.Parallelism), waits: make([]flow.Waits, step.Parallelism)}
+		a.stats[step].exited = make([]atomic.Int64, step.Parallelism)
 		for i := range step.Parallelism {
 			a.stats[step].subtasks[i].Watermark.Store(flow.MinTime)
 		}
@@ -70,9 +74,17 @@ func (a *attempt) write(step *optimizer.Step, sink optimizer.Sink) connector.Wri
 		write.Streaming, write.Checkpointed, write.Changelog = true, a.shared.Checkpointed, sink.Changelog
 		write.Unbounded = unboundedSource(a.Plan) != nil
 		sum := sha256.Sum256([]byte(step.StateID))
-		write.ID = fmt.Sprintf("%s-%x", a.job.ID(), sum[:4])
+		write.ID = fmt.Sprintf("%s-%x", a.jobID(), sum[:4])
 	}
 	return write
+}
+
+// jobID is the same on all workers.
+func (a *attempt) jobID() string {
+	if a.part != nil {
+		return a.part.jobID
+	}
+	return a.job.ID()
 }
 
 // run takes the sinks through two phases, so that none commits unless all can.
@@ -90,6 +102,11 @@ func (a *attempt) run() error {
 		(&execution{attempt: a}).run(a.chainsOf(nil))
 	}
 	a.forEachSink(func(step *optimizer.Step, _ optimizer.Sink) error { return a.committers[step].Prepare() })
+	if a.part != nil && a.healthy() {
+		if err := a.part.prepared(a); err != nil {
+			a.fail(err)
+		}
+	}
 	if a.healthy() {
 		a.ctx = context.WithoutCancel(a.ctx) // committing some sinks and not others is worse than ignoring a cancel
 	}
@@ -127,7 +144,7 @@ func (a *attempt) checkTargets() {
 // forEachSink calls f for the sinks in turn, as long as the job is healthy. No task is running.
 func (a *attempt) forEachSink(f func(*optimizer.Step, optimizer.Sink) error) {
 	for _, step := range a.Steps {
-		if sink, ok := step.Op.(optimizer.Sink); ok && a.healthy() {
+		if sink, ok := step.Op.(optimizer.Sink); ok && a.place.Count(step.Parallelism) > 0 && a.healthy() {
 			if err := flow.Guard(func() error { return f(step, sink) }); err != nil {
 				a.fail(fmt.Errorf("%s: %w", label(step), err))
 			}

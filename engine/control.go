@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/millrace/millrace/checkpoint"
 	"github.com/millrace/millrace/internal/eval"
@@ -35,11 +36,17 @@ type StopOptions struct {
 	Savepoint string
 	// Drain ends the input first, so that all windows and event-time timers fire. The job then counts as finished.
 	Drain bool
+	// Leave, on a cluster and without the other two, stops only this worker: the rest go on from that checkpoint.
+	// A job that has no checkpoint folder stops on all.
+	Leave bool
 }
 
 // Stop ends a streaming job at a last checkpoint, commits its output, and waits for its end.
 // Open windows stay open, for a later run that resumes.
 func (j *Job) Stop(ctx context.Context, options StopOptions) error {
+	if j.enrolment != nil && j.graph.Streaming && !j.settings.batchMode && options == (StopOptions{Leave: true}) {
+		return j.leave(ctx)
+	}
 	err := j.request(ctx, checkpoint.Request{Stop: true, Drain: options.Drain}, options.Savepoint)
 	if err != nil && (options.Savepoint != "" || !errors.Is(err, errJobEnded)) {
 		return err
@@ -90,15 +97,17 @@ func (j *Job) QueryState(ctx context.Context, operator, state string, key ...vec
 	if err != nil {
 		return vector.Value{}, false, err
 	}
-	subtask := keys.Owner(keys.Group(keys.NewHasher(nil).Hash(columns, nil, 1)[0]), step.Parallelism)
+	group := keys.Group(keys.NewHasher(nil).Hash(columns, nil, 1)[0])
 	if len(columns) == 0 {
-		subtask = 0
+		group = 0
 	}
 	for range j.States(ctx) {
 		if j.State() != Running {
 			continue
 		}
 		a := j.attempt()
+		running := a.Steps[slices.IndexFunc(a.Steps, func(s *optimizer.Step) bool { return s.StateID == step.StateID })]
+		subtask := keys.Owner(group, running.Parallelism)
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
 		defer context.AfterFunc(a.stream.over, func() { cancel(errors.New("the job is no longer running")) })()

@@ -46,7 +46,7 @@ const (
 // has no input and nothing pending, and one that reads bounded input as fast as it can. It is cheap, and never waits for the job.
 func (j *Job) Diagnose() []Finding {
 	s, before := j.observe()
-	d := &diagnosis{Status: s, graph: j.graph, past: before, clock: j.settings.hooks.Clock.Now(), unbounded: unboundedSource(j.graph.Plan) != nil}
+	d := &diagnosis{Status: s, past: before, clock: j.settings.hooks.Clock.Now(), unbounded: unboundedSource(j.graph.Plan) != nil}
 	d.checkState()
 	if d.checkRows(); before == nil {
 		return d.findings
@@ -64,7 +64,6 @@ func (j *Job) Diagnose() []Finding {
 // diagnosis is one examination. The operators of the status, of each sample and of the graph are in one order.
 type diagnosis struct {
 	Status
-	graph     *jobGraph
 	past      *past // nil unless the job is running
 	clock     int64
 	unbounded bool

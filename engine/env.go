@@ -99,7 +99,11 @@ type runner struct {
 
 func (r *runner) Fork(parallelism int, watch func(rowsRead func() int64)) *plan.Program {
 	fork := &runner{r.settings, watch}
-	fork.parallelism = cmp.Or(parallelism, r.parallelism)
+	if r.cluster != nil {
+		fork.totalParallelism = cmp.Or(parallelism, r.totalParallelism)
+	} else {
+		fork.parallelism = cmp.Or(parallelism, r.parallelism)
+	}
 	return plan.NewProgram(fork)
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/millrace/millrace/chain"
 	"github.com/millrace/millrace/exchange"
@@ -80,15 +81,21 @@ func (x *execution) deploy(chains []*vertex) (tasks []func()) {
 			for _, s := range append(slices.Clip(step.Sides), step) {
 				if in := x.instances[s]; in != nil {
 					used = append(used, in)
-					in.users.Add(int32(step.Parallelism))
+					in.users.Add(int32(x.place.Count(step.Parallelism)))
 				}
 			}
 		}
 		for subtask := range v.head().Parallelism {
+			if !x.place.Here(subtask) {
+				continue
+			}
 			task := x.newTask(v.head(), subtask)
 			made = append(made, task)
 			tasks = append(tasks, func() {
+				exited := &x.stats[v.head()].exited[subtask]
+				exited.Store(0)
 				defer func() {
+					exited.Store(time.Now().UnixNano())
 					for _, in := range used {
 						if in.users.Add(-1) == 0 {
 							x.release(in)
@@ -102,7 +109,7 @@ func (x *execution) deploy(chains []*vertex) (tasks []func()) {
 	if x.stream != nil {
 		x.stream.group.Store(chain.NewGroup(made))
 	}
-	return tasks
+	return append(tasks, x.carriers()...)
 }
 
 func (x *execution) release(in *instance) {
@@ -133,7 +140,7 @@ func (x *execution) connect(head *optimizer.Step) {
 				}
 			}
 		}
-		x.exchanges[output{head, i}] = exchange.New(s, e.From.Parallelism, gates)
+		x.exchanges[output{head, i}] = exchange.NewPlaced(s, e.From.Parallelism, gates, x.place)
 	}
 }
 

@@ -48,6 +48,10 @@ func (x *execution) instantiate(step *optimizer.Step) *instance {
 		if in := x.stream.instantiate(x.attempt, step); in != nil {
 			return in
 		}
+	} else if x.part != nil {
+		if in := x.instantiatePart(step); in != nil {
+			return in
+		}
 	}
 	switch op := step.Op.(type) {
 	case optimizer.Source:
@@ -145,6 +149,11 @@ func newSort(step *optimizer.Step, op plan.Sort) *instance {
 
 func (x *execution) newStore(step *optimizer.Step) *instance {
 	store := spill.NewStore(x.shared, label(step), step.Schema, step.Parallelism)
+	for partition := range step.Parallelism {
+		if !x.place.Here(partition) {
+			store.Omit(partition)
+		}
+	}
 	in := each(store.Writer)
 	in.store, in.ready = store, []<-chan struct{}{store.Ready()}
 	if x.loop == nil || !x.loop.adopt(step, store) {

@@ -29,7 +29,9 @@ func (x *execution) newIteration(step *optimizer.Step, op optimizer.Iterate) *in
 	var subtasks flow.Rendezvous
 	in := replaying(func() flow.Side {
 		return func(ctx *flow.Context) (flow.Cursor, error) {
-			if err := subtasks.Meet(ctx, func() error { return it.run(ctx) }); err != nil {
+			here := *ctx
+			here.Parallelism = x.place.Count(ctx.Parallelism)
+			if err := subtasks.Meet(&here, func() error { return it.run(ctx) }); err != nil {
 				return nil, err
 			}
 			return it.read(plan.State{Loop: op.Loop, Slot: plan.StateSlot})(ctx)
@@ -66,8 +68,14 @@ func (it *iteration) run(ctx *flow.Context) error {
 	stats := it.outer.stats[it.step]
 	for ctx.Err() == nil {
 		(&execution{attempt: it.outer.attempt, loop: it}).run(update)
-		pending := it.slots[plan.PendingSlot]
-		stats.supersteps, stats.converged = it.superstep, pending != nil && pending.Rows() == 0
+		stats.supersteps = it.superstep
+		if pending := it.slots[plan.PendingSlot]; pending != nil {
+			rows, err := it.pendingRows(pending.Rows())
+			if err != nil {
+				return err
+			}
+			stats.converged = rows == 0
+		}
 		if stats.converged || it.superstep == it.op.Loop.MaxSupersteps {
 			break
 		}

@@ -55,6 +55,7 @@ type Job struct {
 	result   *Result
 	err      error
 	recovery
+	enrolment *enrolment // nil unless the job is on a cluster
 
 	mu          sync.Mutex
 	transitions []Transition
@@ -88,7 +89,11 @@ func (r *runner) start(ctx context.Context, sinks []*plan.Node) (*Job, error) {
 		return nil, err
 	}
 	// The folder comes first, since it holds the job's id.
-	if err := flow.Guard(j.openFolder); err != nil {
+	open := j.openFolder
+	if r.cluster != nil {
+		open = j.enrol // each epoch's leader opens it
+	}
+	if err := flow.Guard(open); err != nil {
 		j.cancel(nil)
 		return nil, err
 	}
@@ -137,6 +142,9 @@ func (j *Job) live() {
 var errJobEnded = errors.New("the job has ended")
 
 func (j *Job) run() error {
+	if j.enrolment != nil {
+		return j.runOnCluster()
+	}
 	start := time.Now()
 	leave, err := j.settings.budget.admit(j.ctx, j.graph, j.settings)
 	if err != nil {
@@ -147,7 +155,7 @@ func (j *Job) run() error {
 	if j.graph.Streaming {
 		a, err = j.runStream()
 	} else {
-		a = j.newAttempt(j.ctx)
+		a = j.newAttempt(j.ctx, j.graph)
 		j.setCurrent(a)
 		j.enter(Running)
 		err = a.run()
@@ -171,6 +179,14 @@ func (j *Job) attempt() *attempt {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.current
+}
+
+// graphOf returns an attempt's graph, which on a cluster is that of its epoch, or for nil the job's.
+func (j *Job) graphOf(a *attempt) *jobGraph {
+	if a == nil {
+		return j.graph
+	}
+	return a.jobGraph
 }
 
 // enter makes a transition. A job that is being cancelled can only end.
@@ -225,7 +241,7 @@ func (j *Job) Streaming() bool { return j.graph.Streaming }
 
 // Explain returns the job's plans.
 func (j *Job) Explain(format Format) (string, error) {
-	return describe(j.sinks, j.graph).render(format)
+	return describe(j.sinks, j.graphOf(j.attempt())).render(format)
 }
 
 // State returns the job's state.
@@ -266,4 +282,10 @@ func (j *Job) Wait() (*Result, error) {
 }
 
 // Cancel ends the job as soon as it can, with no checkpoint. It does not wait.
-func (j *Job) Cancel() { j.cancel(nil) }
+// On a cluster it ends the job on all workers, while the end of the job's context takes only this one out.
+func (j *Job) Cancel() {
+	if j.enrolment != nil {
+		j.enrolment.cancelled.Store(true)
+	}
+	j.cancel(nil)
+}

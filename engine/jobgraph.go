@@ -10,6 +10,7 @@ import (
 	"github.com/millrace/millrace/internal/optimizer"
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/spec"
+	"github.com/millrace/millrace/internal/spread"
 	"github.com/millrace/millrace/memory"
 )
 
@@ -17,10 +18,11 @@ import (
 type jobGraph struct {
 	*optimizer.Plan
 	chains []*vertex
+	place  *spread.Placement // nil in one process
 	// outputs lists the edges that leave each step.
 	outputs             map[*optimizer.Step][]output
 	slots               int
-	operators, channels int64 // counted over all subtasks
+	operators, channels int64 // counted over this process's subtasks
 	minimum             int64 // the least budget
 
 	share      int64 // of the budget, for which the rest is sized
@@ -104,15 +106,16 @@ const (
 // checkMinimum works out the least budget for the job, and says so if limit is less.
 func (g *jobGraph) checkMinimum(limit int64) error {
 	for _, step := range g.Steps {
-		g.operators += int64(step.Parallelism)
-		g.minimum += int64(step.Parallelism) * int64(minOperatorBudget+minColumnBudget*len(step.Schema))
+		here := int64(g.place.Count(step.Parallelism))
+		g.operators += here
+		g.minimum += here * int64(minOperatorBudget+minColumnBudget*len(step.Schema))
 		for _, e := range step.Inputs {
 			if step.Chained() {
 				break
 			}
-			count := int64(step.Parallelism)
+			count := here
 			if e.Ship != spec.Forward {
-				count *= int64(e.From.Parallelism)
+				count = here*int64(e.From.Parallelism) + int64(g.place.Count(e.From.Parallelism))*(int64(step.Parallelism)-here)
 			}
 			g.channels += count
 			g.minimum += count * int64(minChannelBudget+minColumnBudget*len(e.From.Schema))
@@ -128,7 +131,7 @@ func (g *jobGraph) checkMinimum(limit int64) error {
 // size fits batches and channels to a share of the budget, and returns the working memory to expect.
 func (g *jobGraph) size(share int64, s *settings) int64 {
 	g.share = share
-	g.batchBytes = powerOfTwoWithin(share/(batchesPerBudget*g.operators), minBatchBytes, maxBatchBytes)
+	g.batchBytes = powerOfTwoWithin(share/(batchesPerBudget*max(g.operators, 1)), minBatchBytes, maxBatchBytes)
 	g.batchRows = min(s.batchRows, g.batchBytes/scratchPerRow)
 	perChannel := share / channelShare / max(g.channels, 1)
 	g.capacity.BufferBytes = powerOfTwoWithin(perChannel/4, minBufferBytes, g.batchBytes)

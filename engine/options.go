@@ -12,6 +12,7 @@ import (
 	"github.com/millrace/millrace/chain"
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/spread"
 	"github.com/millrace/millrace/memory"
 )
 
@@ -38,6 +39,10 @@ type settings struct {
 	onStart []func(*Job)
 	hooks   plan.Hooks
 	streamSettings
+
+	cluster spread.Cluster
+	// totalParallelism is set by SQL. On a cluster, parallelism is this worker's slots.
+	totalParallelism int
 }
 
 var processBudget = sync.OnceValue(func() *pool { return newPool(memory.DefaultLimit()) })
@@ -62,6 +67,7 @@ func (s settings) with(options []Option) settings {
 
 // Parallelism sets the number of subtasks of each operator. The default, also
 // chosen by 0, is GOMAXPROCS, or fewer if the memory budget has no room for so many.
+// On a cluster it is how many of them run in this worker.
 func Parallelism(n int) Option {
 	return Option{func(s *settings) error {
 		s.parallelism = n

@@ -39,7 +39,12 @@ func (j *Job) openFolder() (err error) {
 }
 
 // workDir holds the job's local files. A run that resumes a killed one finds and removes what that left.
-func (j *Job) workDir() string { return filepath.Join(j.settings.spillDir, "millrace-"+j.id) }
+func (j *Job) workDir() string {
+	if e := j.enrolment; e != nil && e.seat != "" {
+		return filepath.Join(j.settings.spillDir, "millrace-"+e.seat)
+	}
+	return filepath.Join(j.settings.spillDir, "millrace-"+j.id)
+}
 
 // folderFor returns the job's folder. A job that has none gets a temporary one when a savepoint needs it.
 func (j *Job) folderFor(savepoint bool) (*checkpoint.Folder, error) {

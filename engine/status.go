@@ -159,7 +159,7 @@ func (j *Job) observe() (Status, *past) {
 			chain.Operators = append(chain.Operators, step.ID)
 		}
 		for i := 0; a != nil && i < len(chain.Tasks); i++ {
-			chain.Tasks[i] = taskStatus(a, v, i)
+			chain.Tasks[i] = taskStatus(a, v, i, s.ranUntil())
 		}
 		s.Chains = append(s.Chains, chain)
 	}
@@ -179,10 +179,13 @@ func (j *Job) observe() (Status, *past) {
 	return s, before
 }
 
-func taskStatus(a *attempt, v *vertex, subtask int) TaskStatus {
+func taskStatus(a *attempt, v *vertex, subtask int, until time.Time) TaskStatus {
 	waits := &a.stats[v.head()].waits[subtask]
 	totals := waits.Totals()
 	t := TaskStatus{Idle: totals[flow.ForInput], Backpressured: totals[flow.ForCredit]}
+	if exited := a.stats[v.head()].exited[subtask].Load(); exited != 0 {
+		t.Idle += max(until.Sub(time.Unix(0, exited)), 0)
+	}
 	if inside := waits.Inside(); inside != nil {
 		for _, step := range v.steps {
 			if &a.stats[step].subtasks[subtask] == cmp.Or(inside.Sender, inside.Receiver, inside) {

@@ -44,10 +44,14 @@ type subtaskOf struct {
 }
 
 func (j *Job) newStreamAttempt(from origin) *attempt {
-	a := j.newAttempt(j.ctx)
+	a := j.newAttempt(j.ctx, j.graph)
+	a.beginStream(from)
+	return a
+}
+
+func (a *attempt) beginStream(from origin) {
 	a.stream = &streamAttempt{origin: from, sources: map[*optimizer.Step]*endpoint.StreamSource{}, backends: map[subtaskOf]state.Backend{}}
 	a.stream.over, a.stream.end = context.WithCancel(a.ctx)
-	return a
 }
 
 // instantiate returns nil for a step that is the same in a batch job.
@@ -57,13 +61,16 @@ func (s *streamAttempt) instantiate(a *attempt, step *optimizer.Step) *instance 
 		source := endpoint.NewStreamSource(op.Source.Source, connector.Scan{
 			Columns: op.Columns, Parallelism: step.Parallelism, Ranges: func() []connector.Range { return op.Ranges },
 			Streaming: true, Ordered: op.Ordered, Checkpointed: a.shared.Checkpointed,
-		}, &s.pacer, func(int) bool { return true })
+		}, &s.pacer, a.place.Here)
+		if peers := a.peersOf(step); peers != nil {
+			source.ShareWith(peers)
+		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.sources[step] = source
 		return &instance{input: source.Input, shared: []io.Closer{source}}
 	case optimizer.Sink:
-		return each((&endpoint.StreamSink{Committer: a.committers[step], Unbounded: a.write(step, op).Unbounded}).Operator)
+		return each((&endpoint.StreamSink{Committer: a.committers[step], Unbounded: a.write(step, op).Unbounded, Recovered: a.recovered(step, op)}).Operator)
 	case plan.Watermarks:
 		if source := s.sources[sourceOf(step)]; source != nil {
 			return &instance{operator: source.Watermarks(op.Watermarks)}
@@ -125,7 +132,7 @@ func (g *jobGraph) stateShare() int64 {
 	var backends int64
 	for _, step := range g.Steps {
 		if step.Keyed {
-			backends += int64(step.Parallelism)
+			backends += int64(g.place.Count(step.Parallelism))
 		}
 	}
 	return g.share * 2 / 3 / backends
@@ -139,19 +146,11 @@ func (s *streamAttempt) coordinate(a *attempt) {
 		a.fail(errors.New("the trial is over"))
 		return
 	}
-	c := cmp.Or(j.settings.checkpoints, &checkpointSettings{timeout: defaultCheckpoints.timeout})
-	coordinator := checkpoint.Coordinator{
-		JobID: j.id, JobName: j.settings.name, Folder: j.folderFor, Requests: j.requests,
-		Interval: c.interval, MinPause: c.minPause, Timeout: c.timeout,
-		Observe: func(progress checkpoint.Progress) error {
-			s.stopping = progress.Stopping
-			j.noteCheckpoint(progress)
-			if hook := j.settings.hooks.Phase; hook != nil {
-				return hook(progress.ID, string(progress.Phase))
-			}
-			return nil
-		},
+	if a.part != nil {
+		a.part.coordinate(a, group)
+		return
 	}
+	coordinator := s.newCoordinator(a)
 	err := flow.Guard(func() error {
 		if err := group.Opened(a.ctx); err != nil {
 			return err
@@ -168,6 +167,23 @@ func (s *streamAttempt) coordinate(a *attempt) {
 		return
 	}
 	group.Exit()
+}
+
+func (s *streamAttempt) newCoordinator(a *attempt) *checkpoint.Coordinator {
+	j := a.job
+	c := cmp.Or(j.settings.checkpoints, &checkpointSettings{timeout: defaultCheckpoints.timeout})
+	return &checkpoint.Coordinator{
+		JobID: j.id, JobName: j.settings.name, Folder: j.folderFor, Requests: j.requests,
+		Interval: c.interval, MinPause: c.minPause, Timeout: c.timeout,
+		Observe: func(progress checkpoint.Progress) error {
+			s.stopping = progress.Stopping
+			j.noteCheckpoint(progress)
+			if hook := j.settings.hooks.Phase; hook != nil {
+				return hook(progress.ID, string(progress.Phase))
+			}
+			return nil
+		},
+	}
 }
 
 // close follows the return of all tasks. It does nothing for a batch job.

@@ -17,7 +17,9 @@ func AppendWire(dst []byte, b *vector.Batch) []byte {
 }
 
 // NewWireBatch returns a batch for ReadWire.
-func NewWireBatch(schema vector.Schema) *vector.Batch { return &vector.Batch{Columns: newVectors(schema)} }
+func NewWireBatch(schema vector.Schema) *vector.Batch {
+	return &vector.Batch{Columns: newVectors(schema)}
+}
 
 var errWire = errors.New("its batch does not fit the schema")
 

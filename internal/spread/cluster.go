@@ -26,8 +26,8 @@ type Job struct {
 	Fingerprint string
 	Streaming   bool
 	Slots       int
-	// Window is the credit, in bytes, of each link into this worker.
-	Window int
+	// Credit is the bytes that a channel's links from all other workers can be given together.
+	Credit int64
 	// Retry is given the times of the job's own failures, and reports false to give up.
 	Retry func(failures []time.Time) (time.Duration, bool)
 	Log   func(level slog.Level, message string, attributes ...slog.Attr)
@@ -76,6 +76,8 @@ type Epoch struct {
 	Lineage string
 	// Checkpoint is the latest that counts, and Reserved the greatest id that any may have.
 	Checkpoint, Reserved int64
+	// Window is the credit, in bytes, of each link into this worker.
+	Window int
 
 	Network
 	Ledger
@@ -83,7 +85,7 @@ type Epoch struct {
 
 // Ledger is the job's agreed record, as one epoch may change it. A change fails once a later epoch has begun.
 type Ledger interface {
-	// Reserve claims a checkpoint's id.
+	// Reserve claims the ids of checkpoints up to that one.
 	Reserve(ctx context.Context, id int64) error
 	// Complete makes a stored checkpoint the one that counts.
 	Complete(ctx context.Context, id int64) error
