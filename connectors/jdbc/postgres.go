@@ -62,8 +62,11 @@ func (postgres) among(s *statement, columns []database.Binding, keys []byte) str
 		return database.Quote(b.Column.Name)
 	})
 	return "(" + names + ") IN (" + unnest(s, columns, keys, func(b database.Binding) string {
-		if asText(b) {
+		switch {
+		case asText(b):
 			return "text"
+		case database.IsInteger(b.Column.Type) && !b.Type.Kind.IsSigned():
+			return "numeric"
 		}
 		return comparedAs(b.Column)
 	}) + ")"

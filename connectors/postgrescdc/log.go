@@ -87,7 +87,10 @@ func (l *logStream) send(message pgproto3.FrontendMessage) error {
 // report runs until the stream is closed or breaks, and then closes the connection, which ends a read.
 func (l *logStream) report(ctx context.Context, started <-chan struct{}) {
 	defer close(l.stopped)
-	defer func() { _ = l.conn.Close() }() // nothing waits to be written
+	defer func() {
+		_ = recover()      // the reader then finds the connection broken, and makes another
+		_ = l.conn.Close() // nothing waits to be written
+	}()
 	select {
 	case <-started:
 	case <-ctx.Done():

@@ -223,6 +223,9 @@ func testReports(t *testing.T, s *dbtest.Server) {
 		s.Run(t, fmt.Sprintf(c[0], name))
 		require.ErrorContains(t, f.failure(), c[1])
 	}
+	create(t, s, "again")
+	follow(t, s, "again", "debezium.publication.name", "broken4").readUntil("+I 1|1") // that of the dropped table
+
 	create(t, s, "widened")
 	f := follow(t, s, "widened", "debezium.skipped.operations", "t")
 	f.readUntil("+I 1|1")

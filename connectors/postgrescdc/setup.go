@@ -1,6 +1,7 @@
 package postgrescdc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,12 +71,21 @@ func (r *reader) checkPublication(ctx context.Context) error {
 		return err
 	case r.at.LSN != 0:
 		return fmt.Errorf("%s has been dropped, or the publication %s no longer has all its changes; %s", r.table, r.publication, startAfresh)
-	case complete != "":
-		return fmt.Errorf("the publication %s does not have all the changes of %s; add the table to it, or name another in 'debezium.publication.name'", r.publication, r.table)
 	}
 	command := "CREATE PUBLICATION " + database.Quote(r.publication) + " FOR TABLE " + r.from() + " WITH (publish_via_partition_root = true)"
+	if complete != "" {
+		// An empty one is what a dropped table leaves. One with tables may serve others.
+		inUse, err := r.server.Value(ctx, "SELECT 1 FROM pg_publication_tables WHERE pubname = $1::name", r.publication)
+		if err != nil || inUse != "" {
+			return cmp.Or(err, fmt.Errorf("the publication %s does not have all the changes of %s; add the table to it, or name another in 'debezium.publication.name'", r.publication, r.table))
+		}
+		command = "ALTER PUBLICATION " + database.Quote(r.publication) + " ADD TABLE " + r.from()
+	}
 	if _, err := r.server.Run(ctx, command); err != nil {
 		return fmt.Errorf("%s: %w", command, err)
+	}
+	if complete != "" { // it may leave out some kinds of change
+		return r.checkPublication(ctx)
 	}
 	return nil
 }
