@@ -20,11 +20,12 @@ import (
 	_ "github.com/millrace/millrace/formats/parquet"
 	"github.com/millrace/millrace/formats/text"
 	"github.com/millrace/millrace/internal/sql/sqltest"
+	"github.com/millrace/millrace/table"
 )
 
 const streaming = "SET 'execution.runtime-mode' = 'streaming';"
 
-func table(columns, options string) string {
+func create(columns, options string) string {
 	return "CREATE TABLE t (" + columns + ") WITH ('connector' = 'rabbitmq', " + options + ");"
 }
 
@@ -37,8 +38,8 @@ func TestBadTablesAreRefusedWithoutAServer(t *testing.T) {
 		"'uri' = 'amqp://a:%zz@localhost', 'queue' = 'q', 'format' = 'json'":       "not of the form",
 		"'uri' = 'amqp://localhost', 'password' = 'x'":                             "belongs in the 'uri'",
 	} {
-		sqltest.New(t).Fails(table("n INT", options)+"SELECT * FROM t", want)
-		sqltest.New(t).Fails(table("n INT", options)+"INSERT INTO t VALUES (1)", want)
+		sqltest.New(t).Fails(create("n INT", options)+"SELECT * FROM t", want)
+		sqltest.New(t).Fails(create("n INT", options)+"INSERT INTO t VALUES (1)", want)
 	}
 	assert.Equal(t, "queue q at localhost:5672", fmt.Sprint(rabbitmq.Source("amqp://a:hunter2@localhost", "q", json.Format())))
 }
@@ -58,23 +59,32 @@ func (s server) roundTrip(t *testing.T) {
 	s.with(t, func(c *amqp.Channel) error { return c.QueueBind("rows", "eu.*", "amq.topic", false, nil) })
 	s.publish(t, "rows", []string{"not json"})
 	q := sqltest.New(t)
-	q.Run(streaming + table("n INT, name STRING, k STRING METADATA FROM 'routing-key' VIRTUAL, redelivered BOOLEAN METADATA VIRTUAL, `timestamp` TIMESTAMP_LTZ(3) METADATA VIRTUAL",
+	q.Run(streaming + create("n INT, name STRING, k STRING METADATA FROM 'routing-key' VIRTUAL, redelivered BOOLEAN METADATA VIRTUAL, `timestamp` TIMESTAMP_LTZ(3) METADATA VIRTUAL",
 		s.secure+", 'queue' = 'rows', 'exchange' = 'amq.topic', 'routing-key' = 'eu.fr', 'format' = 'json'") + "INSERT INTO t VALUES (1, 'é'), (2, CAST(NULL AS STRING))")
 	q.Fails("SELECT * FROM t", "queue rows at 127.0.0.1")
 	s.awaitNoConsumer(t, "rows")
-	assert.ElementsMatch(t, []string{"1|é|eu.fr|NULL", "2|NULL|eu.fr|NULL"},
-		q.Run("SELECT n, name, k, `timestamp` FROM t /*+ OPTIONS('json.ignore-parse-errors' = 'true') */ WHERE redelivered OR n > 0 LIMIT 2"))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	var rows []string
+	for row, err := range table.All[string](ctx, q.Query("SELECT CONCAT_WS('|', CAST(n AS STRING), name, k, CAST(`timestamp` AS STRING)) "+
+		"FROM t /*+ OPTIONS('json.ignore-parse-errors' = 'true') */ WHERE n > 0 AND (redelivered OR n < 3)")) {
+		require.NoError(t, err)
+		if rows = append(rows, row); len(rows) == 2 {
+			break
+		}
+	}
+	assert.ElementsMatch(t, []string{"1|é|eu.fr", "2|eu.fr"}, rows)
 	assert.NotContains(t, strings.Join(q.Run("EXPLAIN SELECT * FROM t"), ""), "word")
 }
 
 func (s server) mistakes(t *testing.T) {
 	at := "'format' = 'json', 'uri' = '" + s.uri + "', "
 	for _, statement := range []string{"SELECT * FROM t", "INSERT INTO t VALUES (1)"} {
-		sqltest.New(t).Fails(table("n INT", at+"'queue' = 'absent'")+streaming+statement, "no queue 'absent'")
-		sqltest.New(t).Fails(table("n INT", strings.Replace(at, "word", "wrong", 1)+"'queue' = 'rows'")+streaming+statement, "username or password")
+		sqltest.New(t).Fails(create("n INT", at+"'queue' = 'absent'")+streaming+statement, "no queue 'absent'")
+		sqltest.New(t).Fails(create("n INT", strings.Replace(at, "word", "wrong", 1)+"'queue' = 'rows'")+streaming+statement, "username or password")
 	}
-	sqltest.New(t).Fails(table("n INT", at+"'exchange' = 'absent'")+"INSERT INTO t VALUES (1)", "no exchange 'absent'")
-	sqltest.New(t).Fails(table("n INT", at+"'exchange' = 'amq.direct', 'routing-key' = 'k'")+"INSERT INTO t VALUES (1)", `"k" reached no queue`)
+	sqltest.New(t).Fails(create("n INT", at+"'exchange' = 'absent'")+"INSERT INTO t VALUES (1)", "no exchange 'absent'")
+	sqltest.New(t).Fails(create("n INT", at+"'exchange' = 'amq.direct', 'routing-key' = 'k'")+"INSERT INTO t VALUES (1)", `"k" reached no queue`)
 }
 
 func numbers(from, to int) (texts []string) {

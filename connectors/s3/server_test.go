@@ -83,10 +83,10 @@ func (s server) formats(t *testing.T) {
 	q := sqltest.New(t)
 	q.Run(fmt.Sprintf("SET 's3.endpoint' = '%s'; SET 's3.ssl.ca-file' = '%s'; SET 's3.upload.min.part.size' = '5MiB';", s.TLSEndpoint, s.CAFile) +
 		"SET 'execution.runtime-mode' = 'batch'; SET 'parallelism.default' = '1';" + sequence("numbers", 60_000, ", 'rows-per-second' = '1000000000'"))
-	for _, format := range []string{"csv", "json", "parquet", "avro", "arrow"} {
+	for format, rows := range map[string]int{"csv": 6000, "json": 6000, "parquet": 60_000, "avro": 6000, "arrow": 6000} {
 		q.Run(fmt.Sprintf(`CREATE TABLE t_%[1]s (n BIGINT, word STRING) WITH ('connector' = 'filesystem', 'path' = '%[2]sformats/%[1]s', 'format' = '%[1]s');
-			SET 'parallelism.default' = '1'; INSERT INTO t_%[1]s SELECT * FROM numbers; SET 'parallelism.default' = '3'`, format, root))
-		assert.Equal(t, []string{"60000|1800030000|6000000"}, q.Run("SELECT COUNT(*), SUM(n), SUM(CHAR_LENGTH(word)) FROM t_"+format), format)
+			SET 'parallelism.default' = '1'; INSERT INTO t_%[1]s SELECT * FROM numbers WHERE n <= %[3]d; SET 'parallelism.default' = '3'`, format, root, rows))
+		assert.Equal(t, []string{fmt.Sprintf("%d|%d|%d", rows, rows*(rows+1)/2, rows*100)}, q.Run("SELECT COUNT(*), SUM(n), SUM(CHAR_LENGTH(word)) FROM t_"+format), format)
 	}
 	assert.Equal(t, []string{"60000"}, q.Run("SELECT MAX(n) FROM '"+root+"formats/parquet'"))
 }

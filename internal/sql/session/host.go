@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/objects"
 )
 
 // Host is what the program that runs a session decides for it, and no statement can change.
@@ -29,6 +30,15 @@ func (h Host) checkOptions(options map[string]string) error {
 		}
 	}
 	return nil
+}
+
+func (h Host) checkS3(settings map[string]string) error {
+	o := connector.NewOptions(settings)
+	if h.Files != nil {
+		objects.RefuseHostSettings(o)
+	}
+	_, _, err := o.Check()
+	return err
 }
 
 func (h Host) checkRecovery(r Recovery) error {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -146,6 +147,6 @@ func (s *scope) changeSettings(change func(map[string]string)) error {
 		if next.config, _, err = configOf(next.settings); err != nil {
 			return err
 		}
-		return s.session.Host.checkRecovery(next.config.Recovery)
+		return cmp.Or(s.session.Host.checkS3(next.settings), s.session.Host.checkRecovery(next.config.Recovery))
 	})
 }
