@@ -60,11 +60,11 @@ CREATE TABLE totals (branch bigint PRIMARY KEY, n bigint, total bigint); CREATE 
 	}
 
 	s.Soak(t, []string{tables}, func(run int) {
-		const logged = "SELECT count(*) FROM logged"
-		before := s.Run(t, logged)[0]
+		before := s.Run(t, "SELECT txid_current()")[0]
 		s.Run(t, fmt.Sprintf(`UPDATE accounts SET balance = balance + 1, branch = (branch + 1) %% 60 WHERE id %% 10 = %d %% 10;
 DELETE FROM accounts WHERE branch = %[1]d %% 60; INSERT INTO accounts SELECT -n, n %% 50, n FROM generate_series(%[1]d * 600 + 1, %[1]d * 600 + 600) n`, run))
-		s.Await(t, "SELECT ("+logged+") > "+before, "t")
+		// Rows that a restore publishes would not show that the job has started, and one that has not is never restarted.
+		s.Await(t, "SELECT count(*) > 0 FROM logged WHERE xmin::text::bigint > "+before, "t")
 	}, func() {
 		want := rows(totals, "accounts")
 		dbtest.Await(t, "the totals", func() bool {
