@@ -80,6 +80,9 @@ type Tag[S any] struct{ name string }
 // NewTag returns the tag of that name.
 func NewTag[S any](name string) Tag[S] { return Tag[S]{name} }
 
+// String returns the tag's name.
+func (t Tag[S]) String() string { return t.name }
+
 // SideEmitter returns the function that emits to a side output. Call it while the process
 // function opens. Records have the timestamp that the main output's would, and are dropped if nothing reads the side output.
 func SideEmitter[S any](c *Context, tag Tag[S]) func(S) {

@@ -72,13 +72,14 @@ func (o *operator) partLate(batch *vector.Batch) error {
 			o.tooLate = append(o.tooLate, row)
 		}
 	}
-	switch n := len(o.tooLate); {
-	case n > 0 && o.late != nil:
-		o.lateBatch = *batch
-		o.lateBatch.Sel = o.tooLate
-		return o.late.Push(&o.lateBatch)
-	case n > 0:
-		o.ctx.Metrics.CountLate(n, o.byRow[o.tooLate[n-1]])
+	n := len(o.tooLate)
+	if n == 0 {
+		return nil
 	}
-	return nil
+	if o.ctx.Metrics.CountLate(n, o.byRow[o.tooLate[n-1]]); o.late == nil {
+		return nil
+	}
+	o.lateBatch = *batch
+	o.lateBatch.Sel = o.tooLate
+	return o.late.Push(&o.lateBatch)
 }

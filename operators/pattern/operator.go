@@ -26,7 +26,7 @@ type Input struct {
 	Time           int
 	ProcessingTime bool
 	// Late, if set, returns one subtask's receiver of the rows that the watermark
-	// has passed. Otherwise they are counted and dropped.
+	// has passed. They are counted in any case.
 	Late func(ctx *flow.Context) flow.Output
 }
 
