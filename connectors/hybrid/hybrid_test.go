@@ -108,9 +108,9 @@ func TestSQLTakesEachPartsOptionsUnderItsName(t *testing.T) {
 	cluster, produce := newTopic(t)
 	produce(2)
 	s := sqltest.New(t, engine.Parallelism(1))
-	s.File("old/a.csv", "1\n")
+	s.File("old/a.json", `{"id":1}`)
 	s.Run(`CREATE TABLE t (id INT) WITH ('connector' = 'hybrid', 'sources' = 'old;new',
-		'old.connector' = 'filesystem', 'old.path' = '$DIR/old', 'old.format' = 'csv',
+		'old.connector' = 'filesystem', 'old.path' = '$DIR/old', 'old.format' = 'json',
 		'new.connector' = 'kafka', 'new.topic' = 'live', 'new.format' = 'json', 'new.properties.bootstrap.servers' = '` + cluster.String() + `',
 		'new.scan.startup.mode' = 'earliest-offset', 'new.scan.bounded.mode' = 'latest-offset')`)
 	for _, mode := range []string{"batch", "streaming"} {
