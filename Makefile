@@ -4,7 +4,7 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
 RUNS ?= 5
 FUZZTIME ?= 10s
 KILLS ?= 500
-SERVED := $(patsubst %,./%/...,$(wildcard connectors cluster monitor))
+SERVED := $(patsubst %,./%/...,$(wildcard connectors cluster monitor cmd))
 
 .PHONY: test test-integration soak race portable lint cross generate bench fuzz
 

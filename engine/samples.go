@@ -73,16 +73,19 @@ func total[T ~int64 | float64](o *OperatorStatus, of func(*SubtaskStatus) T) (su
 
 func stateEntries(s *SubtaskStatus) int64 { return s.StateEntries }
 
+func (s *Status) ranUntil() time.Time {
+	if s.State == Running {
+		return s.Time
+	}
+	return s.Transitions[len(s.Transitions)-1].Time
+}
+
 // countBusy takes all the time that a task has run and not waited for work.
 func (s *Status) countBusy(began time.Time) {
-	until := s.Time
-	if s.State != Running {
-		until = s.Transitions[len(s.Transitions)-1].Time
-	}
 	for _, chain := range s.Chains {
 		for i := range chain.Tasks {
 			t := &chain.Tasks[i]
-			t.Busy = max(until.Sub(began)-t.Idle-t.Backpressured, 0)
+			t.Busy = max(s.ranUntil().Sub(began)-t.Idle-t.Backpressured, 0)
 		}
 	}
 }
@@ -98,10 +101,11 @@ func (s *Status) addRates(since sample) {
 			now.RowsInRate, now.RowsOutRate = float64(now.RowsIn-then.RowsIn)/span, float64(now.RowsOut-then.RowsOut)/span
 		}
 	}
+	share := func(d time.Duration) float64 { return min(max(d.Seconds()/span, 0), 1) }
 	for k, chain := range s.Chains {
 		for i, then := range since.chains[k].Tasks {
 			now := &chain.Tasks[i]
-			now.IdleLoad, now.BackpressuredLoad = min((now.Idle-then.Idle).Seconds()/span, 1), min((now.Backpressured-then.Backpressured).Seconds()/span, 1)
+			now.IdleLoad, now.BackpressuredLoad = share(now.Idle-then.Idle), share(now.Backpressured-then.Backpressured)
 			now.BusyLoad = max(1-now.IdleLoad-now.BackpressuredLoad, 0)
 		}
 	}

@@ -99,6 +99,15 @@ func (m *Monitor) workers(jobs []engine.Status) []Worker {
 	if m.config.Workers != nil {
 		return m.config.Workers()
 	}
+	if len(jobs) > 0 && len(jobs[0].Workers) > 0 {
+		return each(jobs[0].Workers, func(w engine.WorkerStatus) Worker {
+			worker := Worker{ID: w.ID, Address: w.Address, Slots: w.Slots, CPUs: w.Slots, MemoryLimit: w.MemoryLimit, MemoryUsed: w.MemoryUsed}
+			if !w.Active || jobs[0].State.Ended() {
+				worker.FreeSlots = w.Slots
+			}
+			return worker
+		})
+	}
 	w, used := Worker{ID: "local", Address: "this process", CPUs: runtime.GOMAXPROCS(0)}, 0
 	for _, job := range jobs {
 		w.MemoryLimit, w.MemoryUsed = max(w.MemoryLimit, job.MemoryLimit), max(w.MemoryUsed, job.MemoryUsed)

@@ -15,7 +15,7 @@ export function titleOf(operator) {
 }
 
 /**
- * Puts each chain in the column after its inputs. The edges that close a loop lead from later chains, and do not count.
+ * Puts each chain in the column after its inputs, and a source just before its readers. The edges that close a loop lead from later chains, and do not count.
  * @param {Chain[]} chains
  * @returns {{boxes: Box[], width: number, height: number}}
  */
@@ -25,8 +25,12 @@ function layOut(chains) {
   /** @type {Box[][]} */
   const columns = [];
   for (const chain of chains) {
-    const column = Math.max(0, ...chain.inputs.map((input) => (columnOf.get(input.chain) ?? -1) + 1));
-    columnOf.set(chain.id, column);
+    columnOf.set(chain.id, Math.max(0, ...chain.inputs.map((input) => (columnOf.get(input.chain) ?? -1) + 1)));
+  }
+  for (const chain of chains) {
+    const readers = chains.filter(({ id, inputs }) => id > chain.id && inputs.some((input) => input.chain === chain.id));
+    const before = readers.length > 0 && chain.inputs.length === 0 && Math.min(...readers.map(({ id }) => (columnOf.get(id) ?? 1) - 1));
+    const column = before || (columnOf.get(chain.id) ?? 0);
     const height = headHeight + lineHeight * chain.operators.length + footHeight;
     (columns[column] ??= []).push({ chain, x: margin + column * (boxWidth + gapX), y: 0, height });
   }
@@ -83,12 +87,13 @@ function drawInputs(to, boxes, running) {
     const x1 = from.x + boxWidth, y1 = from.y + from.height / 2;
     const x2 = to.x - 7, y2 = to.y + (to.height * (i + 1)) / (to.chain.inputs.length + 1);
     const flowing = sender.subtasks.some((subtask) => subtask.outRate > 0);
-    const label = { class: "small", x: to.x - gapX / 2, "text-anchor": "middle" };
+    const label = { class: "small label", x: to.x - gapX / 2, "text-anchor": "middle" };
+    const middle = to.x - x1 > gapX ? y2 : (y1 + y2) / 2;
     return svg("g", {},
       svg("path", { class: flowing ? "edge flowing" : "edge", d: `M${x1},${y1} C${x1 + 40},${y1} ${x2 - 60},${y2} ${x2},${y2}` }),
       svg("path", { class: "arrow", d: `M${x2},${y2 - 4} l7,4 l-7,4 z` }),
-      svg("text", { ...label, y: y2 - 8 }, input.ship),
-      svg("text", { ...label, y: y2 + 16 }, flowOf(sender, running)));
+      svg("text", { ...label, y: middle - 7 }, input.ship),
+      svg("text", { ...label, y: middle + 15 }, flowOf(sender, running)));
   });
 }
 
