@@ -86,7 +86,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func csvTable(name, path, more string) string {
+func folderTable(name, path, more string) string {
 	return fmt.Sprintf("CREATE TABLE %s (n INT) WITH ('connector' = 'filesystem', 'format' = 'csv', 'path' = '%s'%s);\n", name, path, more)
 }
 
@@ -97,8 +97,8 @@ const endless = `SET 'pipeline.name' = 'ticks';
 func TestServeResumesItsScriptsAndRepeatsNothing(t *testing.T) {
 	s := startServer(t)
 	s.write("in/1.csv", "1\n")
-	id := s.must("submit", "-e", csvTable("once", "once", "")+"INSERT INTO once VALUES (7); SET 'execution.checkpointing.interval' = '50ms';"+
-		csvTable("arrivals", "in", ", 'source.monitor-interval' = '20ms'")+csvTable("copies", "out", "")+"INSERT INTO copies SELECT n FROM arrivals;")
+	id := s.must("submit", "-e", folderTable("once", "once", "")+"INSERT INTO once VALUES (7); SET 'execution.checkpointing.interval' = '50ms';"+
+		folderTable("arrivals", "in", ", 'source.monitor-interval' = '20ms'")+folderTable("copies", "out", "")+"INSERT INTO copies SELECT n FROM arrivals;")
 	want := []string{"1"}
 	for _, end := range []func(){s.Stop, s.Kill, nil} {
 		eventually(t, "the copies", func() bool { return slices.Equal(want, s.lines("out")) })
@@ -120,7 +120,7 @@ func TestServeResumesItsScriptsAndRepeatsNothing(t *testing.T) {
 	})
 	s.write("in/4.csv", "4\n")
 	s.must("submit", "-e", fmt.Sprintf("SET 'execution.state-recovery.path' = '%s'; SET 'execution.checkpointing.interval' = '50ms';", savepoint)+
-		csvTable("arrivals", "in", ", 'source.monitor-interval' = '20ms'")+csvTable("copies", "out", "")+"INSERT INTO copies SELECT n FROM arrivals;")
+		folderTable("arrivals", "in", ", 'source.monitor-interval' = '20ms'")+folderTable("copies", "out", "")+"INSERT INTO copies SELECT n FROM arrivals;")
 	eventually(t, "the copies", func() bool { return slices.Equal(append(want, "4"), s.lines("out")) })
 }
 
@@ -166,15 +166,15 @@ func TestServeConfinesEveryFileOfSQL(t *testing.T) {
 	}
 	scripts := []string{
 		partitioned("parts") + "INSERT INTO p VALUES (1, 'x')",
-		csvTable("t", "linked/own.csv", "") + "SELECT * FROM t /*+ OPTIONS('path' = '" + outside + "') */",
-		csvTable("t", "linked", ", 'source.monitor-interval' = '1s'") + "SELECT * FROM t",
-		csvTable("t", shared, "") + "INSERT INTO t VALUES (1)",
-		csvTable("t", "data/savepoints/x", "") + "INSERT INTO t VALUES (1)",
-		csvTable("t", ".", "") + "INSERT OVERWRITE t VALUES (1)",
+		folderTable("t", "linked/own.csv", "") + "SELECT * FROM t /*+ OPTIONS('path' = '" + outside + "') */",
+		folderTable("t", "linked", ", 'source.monitor-interval' = '1s'") + "SELECT * FROM t",
+		folderTable("t", shared, "") + "INSERT INTO t VALUES (1)",
+		folderTable("t", "data/savepoints/x", "") + "INSERT INTO t VALUES (1)",
+		folderTable("t", ".", "") + "INSERT OVERWRITE t VALUES (1)",
 		"SELECT * FROM 'linked/*.csv'", "SELECT * FROM 'linked'", "SELECT * FROM 'do*/*.csv'", "SELECT * FROM 'd*/scripts/*.json'", "DESCRIBE 'door/private.csv'",
 	}
 	for _, path := range []string{outside, "file:" + outside, "file://" + outside, "../" + filepath.Base(outside), "door", "door/..", "dangling", "-", "data/scripts", outside + "/*"} {
-		scripts = append(scripts, csvTable("t", path, "")+"SELECT * FROM t", csvTable("t", path, "")+"INSERT INTO t VALUES (1)",
+		scripts = append(scripts, folderTable("t", path, "")+"SELECT * FROM t", folderTable("t", path, "")+"INSERT INTO t VALUES (1)",
 			"CREATE TABLE t WITH ('connector' = 'filesystem', 'format' = 'csv', 'path' = '"+path+"') AS SELECT 1 AS n",
 			"SET 'execution.checkpointing.dir' = '"+path+"'", "SET 'execution.savepoint.path' = '"+path+"'")
 	}
@@ -184,7 +184,7 @@ func TestServeConfinesEveryFileOfSQL(t *testing.T) {
 		assert.NotContains(t, got.stdout, "4711", sql)
 	}
 	marker := ", 'sink.partition-commit.policy.kind' = 'success-file', 'sink.partition-commit.success-file.name' = '../door/marker'"
-	assert.Contains(t, s.try("submit", "-e", csvTable("t", "marked", marker)+"INSERT INTO t VALUES (1)").stderr, "with no folder")
+	assert.Contains(t, s.try("submit", "-e", folderTable("t", "marked", marker)+"INSERT INTO t VALUES (1)").stderr, "with no folder")
 	assert.Regexp(t, `(?m)^1 +\.\./\.\./door$`, s.must("submit", "-e", partitioned("safe")+"INSERT INTO p VALUES (1, '../../door'); SELECT * FROM p"))
 	assert.Equal(t, "n\n5", s.must("submit", "-e", "SELECT * FROM '"+shared+"/*.csv'"))
 	entries, err := os.ReadDir(outside)
@@ -202,7 +202,7 @@ func TestServeWithATokenAndTLS(t *testing.T) {
 	assert.Contains(t, s.try("submit", "-e", "SELECT 1").stderr, "token is missing")
 	s.clientFlags = append(s.clientFlags, "--token-file", token)
 	assert.Equal(t, "n\n1", s.must("submit", "-e", "SELECT 1 AS n"))
-	assert.Contains(t, s.try("submit", "-e", csvTable("t", token, "")+"SELECT * FROM t").stderr, "not allowed")
+	assert.Contains(t, s.try("submit", "-e", folderTable("t", token, "")+"SELECT * FROM t").stderr, "not allowed")
 }
 
 func TestOtherAddressesThanLoopbackNeedAToken(t *testing.T) {
