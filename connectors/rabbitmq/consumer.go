@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	consumerName = "millrace"
 	// firstWindow is the prefetch count until the size of messages is known.
 	firstWindow = 16
 	// windowBatches is how many batches' worth of bytes may be prefetched, and deliveryBytes what a message costs beside its body.
@@ -41,6 +40,7 @@ type consumer struct {
 	deliveries <-chan amqp.Delivery // nil between subscriptions
 	ending     bool                 // the subscription was cancelled, and is being drained
 	window     int
+	name       string // new each time, or a quorum queue would count the old messages against it
 	// before is the tag that came before the subscription, and last the latest.
 	before, last uint64
 	size         int // of a message, lately; 0 before the first
@@ -93,11 +93,11 @@ func (c *consumer) subscribe() (err error) {
 	}
 	fitting := c.fittingWindow()
 	if c.deliveries == nil {
-		c.window, c.before, c.ending = fitting, c.last, false
+		c.window, c.before, c.ending, c.name = fitting, c.last, false, fmt.Sprint("millrace-", c.last)
 		if err := c.channel.Qos(c.window, 0, false); err != nil {
 			return err
 		}
-		c.deliveries, err = c.channel.Consume(c.split.source.queue, consumerName, false, false, false, false, nil)
+		c.deliveries, err = c.channel.Consume(c.split.source.queue, c.name, false, false, false, false, nil)
 		return err
 	}
 	c.reserved.Resize(int64(c.window * c.size))
@@ -106,7 +106,7 @@ func (c *consumer) subscribe() (err error) {
 		return nil
 	}
 	c.ending = true
-	return c.channel.Cancel(consumerName, false)
+	return c.channel.Cancel(c.name, false)
 }
 
 func (c *consumer) drain(into []amqp.Delivery) ([]amqp.Delivery, error) {
