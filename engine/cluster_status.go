@@ -136,8 +136,8 @@ func (s *Status) addWorkers(e *enrolment, a *attempt) {
 	if member == nil {
 		return
 	}
-	for i, w := range (*member).Workers() {
-		status := WorkerStatus{ID: w.ID, Address: w.Address, Slots: w.Slots, Active: w.Active, Leader: w.Active && i == 0, Self: w.Self}
+	for _, w := range (*member).Workers() {
+		status := WorkerStatus{ID: w.ID, Address: w.Address, Slots: w.Slots, Active: w.Active, Leader: w.Leader, Self: w.Self}
 		for k, r := range reports {
 			if a.part.Workers[k].ID == w.ID {
 				status.MemoryUsed, status.MemoryLimit = r.MemoryUsed, r.MemoryLimit

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"strings"
 	"sync/atomic"
@@ -21,6 +22,7 @@ type runner struct {
 	job atomic.Pointer[engine.Job]
 	// talkative is set in the shell, where a statement without rows is acknowledged.
 	talkative bool
+	clustered bool
 }
 
 func (r *runner) script(ctx context.Context, script string) error {
@@ -38,7 +40,11 @@ func (r *runner) script(ctx context.Context, script string) error {
 			for _, notice := range result.Notices() {
 				r.screen.note("millrace: " + notice)
 			}
-			if r.screen.restartProgress(); signalled.Err() != nil {
+			r.screen.restartProgress()
+			if job := result.Job(); job != nil && job.Stopped && errors.Is(context.Cause(signalled), errTerminated) {
+				return nil // that is how a service manager ends a job that is well
+			}
+			if signalled.Err() != nil {
 				return signalled.Err()
 			}
 		}
@@ -56,7 +62,7 @@ func (r *runner) stopsGently(signalled context.Context) (_ context.Context, rele
 	forget := context.AfterFunc(signalled, func() {
 		defer cancel()
 		if job := r.job.Load(); job != nil && !job.State().Ended() {
-			if err := job.Stop(ctx, engine.StopOptions{}); err != nil && job.State() == engine.Failed {
+			if err := job.Stop(ctx, engine.StopOptions{Leave: true}); err != nil && job.State() == engine.Failed {
 				r.screen.note("millrace: " + err.Error())
 			}
 		}
@@ -98,5 +104,5 @@ func (r *runner) print(ctx context.Context, result *table.Result) error {
 	case "jsonl":
 		return result.Write(ctx, jsonSink(r.screen, columns))
 	}
-	return printGrid(r.screen, columns, result.Streaming(), result.Batches(ctx))
+	return printGrid(r.tableOut(result), columns, result.Streaming(), result.Batches(ctx))
 }

@@ -28,8 +28,9 @@ A streaming query prints each change as it happens. Ctrl-C and SIGTERM stop a
 streaming job at a last checkpoint, from which the same script resumes if it
 sets 'execution.checkpointing.dir'.
 
-The exit code is 0 for success, 1 if a statement fails, 2 for a wrong command
-line, 130 after Ctrl-C and 141 if the reader of the output has gone.`
+The exit code is 0 for success or for a streaming job that SIGTERM has stopped,
+1 if a statement fails, 2 for a wrong command line, 130 after Ctrl-C and 141 if
+the reader of the output has gone.`
 
 const sqlExamples = `  millrace sql -e "SELECT region, SUM(total) FROM 'orders/*.parquet' GROUP BY region"
   millrace sql -f report.sql --format csv > report.csv
@@ -45,6 +46,7 @@ type sqlFlags struct {
 	spillDir         string
 	cpuProfileOutput string
 	ui               listenFlags
+	cluster          clusterFlags
 }
 
 func (p process) sqlCommand() *cobra.Command {
@@ -67,7 +69,7 @@ func (p process) sqlCommand() *cobra.Command {
 			case f.parallelism < 0:
 				return errors.New("--parallelism cannot be negative")
 			}
-			return nil
+			return f.cluster.check()
 		},
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := p.runSQL(command.Context(), &f); err != nil {
@@ -87,6 +89,7 @@ func (p process) sqlCommand() *cobra.Command {
 	flags.StringVar(&f.spillDir, "spill-dir", "", "spill into `DIR` (default the temporary folder)")
 	flags.StringVar(&f.ui.address, "ui", "", "serve the dashboard and the REST API on `ADDR`, such as 8081")
 	f.ui.register(flags)
+	f.cluster.register(flags)
 	flags.StringVar(&f.cpuProfileOutput, "cpuprofile", "", "write a CPU profile to `FILE`")
 	cobra.CheckErr(errors.Join( // these fail only for a flag that does not exist
 		flags.MarkHidden("cpuprofile"),
@@ -128,7 +131,8 @@ func (p process) runSQL(ctx context.Context, f *sqlFlags) (err error) {
 		options = append(options, engine.SpillDir(f.spillDir))
 	}
 	r := &runner{process: p, screen: newScreen(p.stdout, p.stderr), format: f.format.value, result: f.result.value}
-	r.env = table.NewEnv(engine.NewEnv(append(options, engine.OnStart(r.job.Store))...), table.PrintTo(r.screen))
+	local := engine.NewEnv(append(options, engine.OnStart(r.job.Store))...)
+	r.env = table.NewEnv(local, table.PrintTo(r.screen))
 
 	var script []byte
 	switch {
@@ -137,12 +141,23 @@ func (p process) runSQL(ctx context.Context, f *sqlFlags) (err error) {
 	case f.file.set && f.file.value != "-":
 		script, err = os.ReadFile(f.file.value)
 	case !f.file.set && terminal(p.stdin) != nil:
+		if f.cluster.address != "" {
+			return errClusterShell
+		}
 		return r.shell(ctx, terminal(p.stdin))
 	default:
 		script, err = io.ReadAll(p.stdin)
 	}
 	if err != nil {
 		return err
+	}
+	if r.clustered = f.cluster.address != ""; r.clustered {
+		joining, stop, err := f.cluster.join(r, string(script))
+		if err != nil {
+			return err
+		}
+		defer stop()
+		r.env = table.NewEnv(local.With(joining...), table.PrintTo(r.screen))
 	}
 	if err = r.script(ctx, string(script)); err != nil && f.file.set && f.file.value != "-" {
 		return fmt.Errorf("%s: %w", f.file.value, err)

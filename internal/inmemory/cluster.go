@@ -2,6 +2,8 @@ package inmemory
 
 import "github.com/millrace/millrace/internal/spread"
 
+func (s *source) ClusterTraits() spread.Traits { return spread.Traits{Volatile: !s.computed} }
+
 func (collector[E]) ClusterTraits() spread.Traits { return spread.Traits{Returns: true, Undoes: true} }
 func (direct) ClusterTraits() spread.Traits       { return spread.Traits{Spreads: true} }
 

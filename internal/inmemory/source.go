@@ -19,6 +19,7 @@ type source struct {
 	schema   vector.Schema
 	splits   func(scan connector.Scan) ([]connector.Split, error)
 	estimate func() connector.Statistics // may be nil
+	computed bool                        // its rows do not come from the program's memory
 }
 
 func (s *source) String() string                 { return s.name }
@@ -86,7 +87,7 @@ func Range(first, end int64) connector.Source {
 		n = 1<<63 - 1 // more than anyone will read
 	}
 	return &source{
-		name: "range", schema: vector.Schema{{Name: "value", Type: vector.Int64.Type()}},
+		name: "range", computed: true, schema: vector.Schema{{Name: "value", Type: vector.Int64.Type()}},
 		estimate: func() connector.Statistics { return connector.Statistics{Rows: max(n, 1), Distinct: []int64{n}} },
 		splits: func(scan connector.Scan) ([]connector.Split, error) {
 			return splitRows(n, scan.Parallelism, func(task *connector.Task) rowsReader {

@@ -48,7 +48,7 @@ const (
 type Member interface {
 	// Next waits for an epoch that includes this worker, or for the job's outcome. The error of a job that failed is its cause.
 	Next(ctx context.Context) (*Epoch, Outcome, error)
-	// Workers lists those that are alive, with the leader first. It never waits.
+	// Workers lists those that are alive, oldest first. It never waits.
 	Workers() []Worker
 	// Seat is the same for a worker that replaces this one at its address, and differs for any other.
 	Seat() string
@@ -61,7 +61,7 @@ type Worker struct {
 	ID, Address string
 	Slots       int
 	// These are set by Member.Workers. An Active worker is in the current epoch.
-	Self, Active bool
+	Self, Active, Leader bool `json:"-"`
 }
 
 // Epoch is a time in which the job has a fixed list of workers. The first of them leads.

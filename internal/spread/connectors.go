@@ -9,12 +9,13 @@ type Traits struct {
 	// Undoes is set if a batch job that fails before its commit leaves nothing to be seen.
 	Undoes bool
 	// Volatile is set if what it has committed lives in the process, and so cannot move to another.
+	// A batch source with it may differ between processes, if only in its order, so the leader reads all of its own.
 	Volatile bool
 }
 
-// TraitsOf returns what a sink's method ClusterTraits does, if it has one.
-func TraitsOf[Sink any](sink Sink) Traits {
-	if described, ok := any(sink).(interface{ ClusterTraits() Traits }); ok {
+// TraitsOf returns what a connector's method ClusterTraits does, if it has one.
+func TraitsOf[Connector any](connector Connector) Traits {
+	if described, ok := any(connector).(interface{ ClusterTraits() Traits }); ok {
 		return described.ClusterTraits()
 	}
 	return Traits{}

@@ -35,6 +35,12 @@ type sharedSource struct {
 }
 
 func (s sharedSource) Splits(ctx context.Context, scan connector.Scan) (own []connector.Split, _ error) {
+	if spread.TraitsOf(s.Source).Volatile {
+		if !s.peers.Place.Here(0) {
+			return nil, nil
+		}
+		return s.Source.Splits(ctx, scan)
+	}
 	// What a join has learnt by now differs between workers, so it must not shape the list.
 	var listed atomic.Bool
 	ranges := scan.Ranges

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/millrace/millrace/cluster"
+	"github.com/millrace/millrace/engine"
+	"github.com/millrace/millrace/table"
+)
+
+const clusterTokenVariable = "MILLRACE_CLUSTER_TOKEN"
+
+// clusterFlags make the process a worker.
+type clusterFlags struct {
+	set                        *pflag.FlagSet
+	address, listen, advertise string
+	workers                    int
+	lease                      time.Duration
+	cert, key, authority       string
+	tokenFile                  string
+	etcdCert, etcdKey, etcdCA  string
+	probes                     string
+}
+
+func (f *clusterFlags) register(all *pflag.FlagSet) {
+	all.StringVar(&f.address, "cluster", "", "run as a worker of the cluster at `etcd://HOST:PORT/NAME`")
+	flags := pflag.NewFlagSet("cluster", pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.IntVar(&f.workers, "workers", 1, "wait for `N` workers at the first start")
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:0", "take other workers' connections on `ADDR`")
+	flags.StringVar(&f.advertise, "advertise", "", "the others reach this worker at `ADDR` (default the one listened on)")
+	flags.DurationVar(&f.lease, "lease", 5*time.Second, "go on without a worker that is silent for this long")
+	flags.StringVar(&f.cert, "cluster-cert", "", "this worker's PEM certificate is in `FILE`; needed off loopback")
+	flags.StringVar(&f.key, "cluster-key", "", "that certificate's key is in `FILE`")
+	flags.StringVar(&f.authority, "cluster-ca", "", "the authority of all workers' certificates is in `FILE`")
+	flags.StringVar(&f.tokenFile, "cluster-token-file", "", "admit workers by the token in `FILE` (default $"+clusterTokenVariable+"), not by client certificates")
+	flags.StringVar(&f.etcdCert, "etcd-cert", "", "show etcds:// the client certificate in `FILE`")
+	flags.StringVar(&f.etcdKey, "etcd-key", "", "that certificate's key is in `FILE`")
+	flags.StringVar(&f.etcdCA, "etcd-ca", "", "the authority of etcd's certificate is in `FILE`")
+	flags.StringVar(&f.probes, "probes", "", "answer GET /healthz and /readyz on `ADDR`")
+	all.AddFlagSet(flags)
+	f.set = flags
+}
+
+func (f *clusterFlags) check() (err error) {
+	f.set.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed && f.address == "" {
+			err = fmt.Errorf("--%s needs --cluster", flag.Name)
+		}
+	})
+	return err
+}
+
+// join makes a runner's jobs those of a worker. The script is part of what workers compare.
+func (f *clusterFlags) join(r *runner, script string) (_ []engine.Option, stop func(), err error) {
+	options := []cluster.Option{
+		cluster.Workers(f.workers), cluster.Listen(f.listen), cluster.Advertise(f.advertise), cluster.Lease(f.lease),
+		cluster.Identity(strings.TrimSpace(script)), cluster.ResultsOnLeader(),
+	}
+	if f.cert+f.key+f.authority != "" {
+		options = append(options, cluster.TLS(f.cert, f.key, f.authority))
+	}
+	if f.etcdCert+f.etcdKey+f.etcdCA != "" {
+		options = append(options, cluster.EtcdTLS(f.etcdCert, f.etcdKey, f.etcdCA))
+	}
+	token := []byte(os.Getenv(clusterTokenVariable))
+	if f.tokenFile != "" {
+		if token, err = os.ReadFile(f.tokenFile); err != nil {
+			return nil, nil, fmt.Errorf("--cluster-token-file: %w", err)
+		}
+	}
+	if f.tokenFile != "" || len(token) > 0 {
+		options = append(options, cluster.Token(strings.TrimSpace(string(token))))
+	}
+	if stop, err = f.serveProbes(r); err != nil {
+		return nil, nil, fmt.Errorf("--probes: %w", err)
+	}
+	// A worker also says what it waits for.
+	return []engine.Option{cluster.Join(f.address, options...), engine.Logger(slog.New(slog.NewTextHandler(r.stderr, nil)))}, stop, nil
+}
+
+// serveProbes needs no token, since it tells only whether the worker has joined.
+func (f *clusterFlags) serveProbes(r *runner) (stop func(), _ error) {
+	if f.probes == "" {
+		return func() {}, nil
+	}
+	listener, err := net.Listen("tcp", f.probes)
+	if err != nil {
+		return nil, err
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if job := r.job.Load(); job == nil || job.State().Ended() || !slices.ContainsFunc(job.Status().Workers, func(w engine.WorkerStatus) bool { return w.Self }) {
+			http.Error(w, "not in the cluster", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n")
+	})
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second, IdleTimeout: time.Minute}
+	go func() { _ = server.Serve(listener) }() // a probe that fails reports it
+	return func() { _ = server.Close() }, nil
+}
+
+var errClusterShell = errors.New("--cluster needs a script, the same on every worker; give it with -f or -e")
+
+// tableOut returns where a table is printed. On a cluster only the leader has its rows, and another's empty one would mislead.
+func (r *runner) tableOut(result *table.Result) io.Writer {
+	if !r.clustered {
+		return r.screen
+	}
+	return writerFunc(func(p []byte) (int, error) {
+		if job := r.job.Load(); result.Job() != nil && !slices.ContainsFunc(job.Status().Workers, func(w engine.WorkerStatus) bool { return w.Self && w.Leader }) {
+			return len(p), nil
+		}
+		return r.screen.Write(p)
+	})
+}
+
+type writerFunc func(p []byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
