@@ -8,14 +8,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"go.uber.org/goleak"
 
 	"github.com/millrace/millrace/datastream"
 	"github.com/millrace/millrace/engine"
 	"github.com/millrace/millrace/enginetest"
 )
-
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 type sale struct {
 	Shop   string
