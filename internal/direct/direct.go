@@ -18,13 +18,15 @@ type Sink struct {
 	Unordered bool
 	// Accepts is the kinds of rows that the sink takes.
 	Accepts connector.Changelog
+	// Discards is set if no row has any effect.
+	Discards bool
 	// Traits say where it runs on a cluster.
 	Traits spread.Traits
 }
 
 // Discard returns a sink that drops its rows, after all their columns have been computed.
 func Discard(name string) Sink {
-	return Sink{Name: name, Unordered: true, Accepts: connector.Retract, Traits: spread.Traits{Spreads: true, Undoes: true}, Open: func(*connector.Task) func(*vector.Batch) error {
+	return Sink{Name: name, Unordered: true, Accepts: connector.Retract, Discards: true, Traits: spread.Traits{Spreads: true, Undoes: true}, Open: func(*connector.Task) func(*vector.Batch) error {
 		return func(*vector.Batch) error { return nil }
 	}}
 }

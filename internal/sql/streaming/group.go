@@ -23,11 +23,14 @@ func (l *lowering) group(n *plan.Node, op plan.Group) stream {
 	if start, end, ok := in.windowIn(op.Keys); ok {
 		return groupAttached(n, op, in, start, end)
 	}
-	s := streamagg.Group{Aggregation: aggregationOf(op, in), TTL: l.TTL}
+	s := streamagg.Group{Aggregation: aggregationOf(op, in), TTL: l.ttl(op.TTL)}
 	schema, err := s.Schema()
 	check(n, err)
 	o := aggregator("GroupAggregate", s.Aggregation)
-	o.schema, o.make = schema, s.New
+	o.schema, o.make, o.detail = schema, s.New, o.detail+describeTTL("", s.TTL.Milliseconds())
+	upserting := s
+	upserting.OmitBefore = true
+	o.makeUpserting = upserting.New
 	o.updates, o.key, o.keyed = len(s.Calls) > 0 || s.Retracts || s.TTL > 0, plan.Span(0, len(s.Keys)), true
 	out := o.apply(n, in)
 	return finish(n, out.columns(), out)
@@ -38,7 +41,7 @@ func aggregationOf(op plan.Group, in stream) streamagg.Aggregation {
 	a := op.Aggregation
 	a.Input, a.Retracts = in.schema(), in.updates()
 	if slices.ContainsFunc(a.Calls, func(c streamagg.Call) bool { return followsOrder(c.Call) }) {
-		in.keepOrder()
+		in.keepOrderOf(a.Keys)
 	}
 	return a
 }

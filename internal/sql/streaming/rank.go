@@ -158,6 +158,8 @@ func (l *lowering) ranked(at *plan.Node, r rank.Ranking, in stream) stream {
 	}
 	s := rank.TopN{Ranking: r, Updates: in.updates(), TTL: l.TTL.Milliseconds()}
 	o.make, o.updates = func() flow.Operator { return rank.NewTopN(s) }, true
+	upserting := s
+	upserting.NoUpdateBefore, o.makeUpserting = true, func() flow.Operator { return rank.NewTopN(upserting) }
 	if o.key, o.keyed = r.Partition, r.Function == rank.RowNumber && (r.Numbered || r.End == r.Offset+1); r.Numbered {
 		o.key = append(slices.Clone(o.key), len(r.Input))
 	}
@@ -174,14 +176,18 @@ func (l *lowering) deduplicate(at *plan.Node, r rank.Ranking, key spec.SortKey, 
 	s := rank.Deduplicate{Input: r.Input, Partition: r.Partition, Time: key.Column, KeepLast: key.Descending, TTL: l.TTL.Milliseconds()}
 	if in.roles[key.Column].kind == processingTime {
 		s.Time = rank.Arrival
+		in.keepOrderOf(r.Partition)
 	}
 	in.keepOrder()
+	upserting := s
+	upserting.NoUpdateBefore = true
 	out := operator{
 		title: "Deduplicate", detail: fmt.Sprintf("%s, first in order [%s]", by(r.Input, r.Partition), plan.OrderNames(r.Input, r.Order)),
 		signature: fmt.Sprint(s.Time, s.KeepLast), keys: [][]int{r.Partition}, schema: r.Input,
-		make:    func() flow.Operator { return rank.NewDeduplicate(s) },
-		updates: s.KeepLast, key: r.Partition, keyed: true,
+		make:          func() flow.Operator { return rank.NewDeduplicate(s) },
+		makeUpserting: func() flow.Operator { return rank.NewDeduplicate(upserting) },
+		updates:       s.KeepLast, key: r.Partition, keyed: true,
 	}.apply(at, in)
-	out.roles = in.roles
+	out.roles, out.dealtBy = in.roles, r.Partition
 	return out
 }

@@ -34,6 +34,8 @@ func (l *lowering) sink(n *plan.Node) *plan.Node {
 		refuse(n, "the table %s takes updates by key, so it needs a PRIMARY KEY: the query's rows are updated by %s", n.Name, in.updater)
 	case op.Changelog == connector.Upsert:
 		in = l.upserts(n, declared.Key, in)
+	case discards(op.Sink):
+		l.upserted = append(l.upserted, in)
 	case hasKey:
 		in = partitioned(n, declared.Key, in)
 	case n.Parallelism > 0 && in.keyed:
@@ -69,6 +71,7 @@ func partitioned(sink *plan.Node, key []int, in stream) stream {
 // upserts returns a retract changelog as upserts by a key.
 func (l *lowering) upserts(sink *plan.Node, key []int, in stream) stream {
 	if l.Materialize == Never || l.Materialize == Auto && in.keyed && sameSet(in.key, key) {
+		l.upserted = append(l.upserted, in)
 		in.node = stateless(sink, "DropUpdateBefore", "changelog: upsert "+by(in.schema(), key), in.schema(), in, changelog.NewDropUpdateBefore)
 		return partitioned(sink, key, in)
 	}

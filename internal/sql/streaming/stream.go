@@ -21,6 +21,10 @@ type stream struct {
 	// key, if keyed, is an upsert key: its changes come in order, and say the same without their UpdateBefore rows.
 	key   []int
 	keyed bool
+	// dealtBy is the key of an operator that keeps the order of rows only within each. A column that is gone is -1.
+	dealtBy []int
+	// lastUpdater is the latest operator, if it can do without UpdateBefore rows.
+	lastUpdater *upserter
 	// unsorted is a sort that a stream cannot have. It is an error only if a sink would see the order.
 	unsorted *plan.Node
 }
@@ -118,6 +122,21 @@ func (s stream) keepOrder() {
 	}
 }
 
+// keepOrderOf is keepOrder for an operator that sees in what order the rows of a key come. Bounded input
+// then gives the same result at any parallelism: operators that would part such rows get one subtask.
+func (s stream) keepOrderOf(key []int) {
+	s.keepOrder()
+	nodes := s.upTo(importTitle)
+	if subset(s.dealtBy, key) || slices.ContainsFunc(nodes, IsUnbounded) {
+		return
+	}
+	for _, n := range nodes {
+		if op, ok := n.Op.(plan.Stream); ok && op.Input(0).Keyed {
+			n.Parallelism = 1
+		}
+	}
+}
+
 // operator describes a keyed operator.
 type operator struct {
 	// title and signature name its state in checkpoints. So the signature has only what decides the state's
@@ -128,6 +147,8 @@ type operator struct {
 	keepsKey         bool
 	schema           vector.Schema
 	make             func() flow.Operator
+	// makeUpserting, if set, is make for consumers that ignore UpdateBefore rows.
+	makeUpserting func() flow.Operator
 
 	updates bool
 	// key, if keyed, is the output's upsert key.
@@ -154,7 +175,9 @@ func (o operator) apply(at *plan.Node, inputs ...stream) stream {
 		}
 	}
 	op.Detail = strings.TrimPrefix(o.detail+"; changelog: "+mode, "; ")
-	n.Op = op
+	if n.Op = op; o.makeUpserting != nil {
+		s.lastUpdater = &upserter{n, o.makeUpserting}
+	}
 	return s
 }
 
@@ -182,6 +205,13 @@ func subset(part, whole []int) bool {
 
 func without(columns []int, drop func(int) bool) []int {
 	return slices.DeleteFunc(slices.Clone(columns), drop)
+}
+
+func describeTTL(side string, ttl int64) string {
+	if ttl == 0 {
+		return ""
+	}
+	return ", " + side + "TTL " + millis(ttl)
 }
 
 func millis(n int64) string { return (time.Duration(n) * time.Millisecond).String() }

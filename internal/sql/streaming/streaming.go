@@ -6,6 +6,7 @@
 package streaming
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -33,7 +34,16 @@ const (
 
 // Lower returns the sinks of the streaming job for those of a logical plan, which it leaves as it is.
 func Lower(sinks []*plan.Node, options Options) ([]*plan.Node, error) {
-	return lowerAll(sinks, options, (*lowering).sink)
+	var upserted []stream
+	lowered, err := lowerAll(sinks, options, func(l *lowering, n *plan.Node) *plan.Node {
+		sink := l.sink(n)
+		upserted = l.upserted
+		return sink
+	})
+	if err == nil {
+		omitUpdateBefore(lowered, upserted)
+	}
+	return lowered, err
 }
 
 func lowerAll[T any](roots []*plan.Node, options Options, lower func(*lowering, *plan.Node) T) (lowered []T, err error) {
@@ -60,7 +70,11 @@ type lowering struct {
 	Options
 	done      map[*plan.Node]stream
 	consumers map[*plan.Node][]*plan.Node
+	upserted  []stream // those whose sinks ignore UpdateBefore rows
 }
+
+// ttl returns the TTL of a hint, or else the session's.
+func (l *lowering) ttl(hinted *time.Duration) time.Duration { return *cmp.Or(hinted, &l.TTL) }
 
 // refusal carries an error from deep in a plan to Lower.
 type refusal struct{ err error }
@@ -129,7 +143,7 @@ func (l *lowering) lowerOp(n *plan.Node) stream {
 	case plan.First:
 		return l.first(n, op)
 	case plan.Join:
-		return l.join(n, op.Join)
+		return l.join(n, op)
 	case plan.TemporalJoin:
 		return l.temporalJoin(n, op)
 	case plan.InTimeOrder:
