@@ -15,6 +15,12 @@ type datePattern struct {
 	legacy bool
 	source string
 	items  []patternItem
+	// unit is the seconds of wall clock that all read the same, or 0. Rows mostly come in order of time, so the last text is kept.
+	unit int64
+	last struct {
+		from, to, offset int64
+		text             []byte
+	}
 }
 
 // patternItem is a run of one letter, a bracket around an optional part, or text if letter is 0.
@@ -33,7 +39,7 @@ func (p *datePattern) set(source []byte) error {
 	if p.legacy {
 		letters = "GyYMLwWDdFEuahHkKmsSzZX"
 	}
-	p.source, p.items = "", nil
+	*p = datePattern{legacy: p.legacy}
 	var items []patternItem
 	quoted := false
 	for rest := source; len(rest) > 0; {
@@ -56,8 +62,23 @@ func (p *datePattern) set(source []byte) error {
 	if quoted {
 		return fmt.Errorf("the date pattern %q has a quote that is not closed", source)
 	}
-	p.source, p.items = string(source), items
+	p.source, p.items, p.unit = string(source), items, resolutionOf(items)
 	return nil
+}
+
+func resolutionOf(items []patternItem) int64 {
+	unit := int64(convert.SecondsPerDay)
+	for _, item := range items {
+		switch item.letter {
+		case 'S', 'A', 'n', 'N', 'V', 'z': // fractions, and names of zones
+			return 0
+		case 's':
+			unit = 1
+		case 'm', 'H', 'h', 'k', 'K', 'a':
+			unit = min(unit, 60)
+		}
+	}
+	return unit
 }
 
 // moment is a wall-clock reading, and its zone if it has one.
@@ -68,6 +89,17 @@ type moment struct {
 }
 
 func (p *datePattern) format(dst []byte, m moment) []byte {
+	if p.unit == 0 {
+		return p.write(dst, m)
+	}
+	if last := &p.last; m.seconds < last.from || m.seconds >= last.to || m.offset != last.offset {
+		_, past := convert.FloorDiv(m.seconds, p.unit)
+		last.from, last.to, last.offset, last.text = m.seconds-past, m.seconds-past+p.unit, m.offset, p.write(last.text[:0], m)
+	}
+	return append(dst, p.last.text...)
+}
+
+func (p *datePattern) write(dst []byte, m moment) []byte {
 	wholeDays, clock := convert.FloorDiv(m.seconds, convert.SecondsPerDay)
 	days := int32(wholeDays)
 	year, month, day := convert.Civil(days)

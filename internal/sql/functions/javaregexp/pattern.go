@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -20,6 +21,7 @@ type Pattern struct {
 	whole search
 	// literal is the only text that matches, if there is one and it is not empty.
 	literal []byte
+	chain   *chain // or nil
 	// newline is for a text that ends with a line break, if the pattern asks for the end.
 	newline *search
 	match   Match
@@ -51,6 +53,8 @@ func Compile(pattern string) (*Pattern, error) {
 	}
 	if prefix, complete := p.whole.first.LiteralPrefix(); complete && prefix != "" && p.Groups() == 0 && !plain.looksBack {
 		p.literal = []byte(prefix)
+	} else {
+		p.chain = newChain(plain.out.String())
 	}
 	return p, nil
 }
@@ -87,6 +91,9 @@ func (p *Pattern) Occurs(s []byte) bool {
 	if p.literal != nil {
 		return bytes.Contains(s, p.literal)
 	}
+	if p.chain != nil {
+		return p.find(s, 0) != nil
+	}
 	return p.searchFor(s).first.Match(s)
 }
 
@@ -114,6 +121,12 @@ func (p *Pattern) find(s []byte, at int) Match {
 		}
 		p.match = append(p.match[:0], at+i, at+i+len(p.literal))
 		return p.match
+	}
+	if p.chain != nil {
+		p.match = slices.Grow(p.match[:0], len(p.chain.bounds))
+		if m, sure := p.chain.find(p.match, s, at); sure {
+			return m
+		}
 	}
 	search := p.searchFor(s)
 	re, skip := search.first, 0
