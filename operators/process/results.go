@@ -110,7 +110,7 @@ func (c *results[T]) lasts() bool { return c.records.HeapBytes == nil }
 
 // settle follows a batch, and empties the cache if it is too large.
 func (c *results[T]) settle() error {
-	const mostBytes, shares, perSlot = 64 << 20, 32, 16
+	const mostBytes, shares, perSlot = 256 << 20, 32, 16
 	size := int64(c.bytes + perSlot*len(c.cells))
 	if c.keys.table != nil {
 		size += int64(c.keys.table.Size())

@@ -31,6 +31,7 @@ type cache struct {
 	marks   []uint8
 	blobs   []blob // by id; ids past the end have no bytes
 	heap    pages.Heap
+	vacant  *vacancies // or nil
 
 	dead      int   // entries marked as deleted
 	blobBytes int   // the size of all entries' bytes
@@ -176,20 +177,18 @@ func (c *cache) write(id int32, keep int, data []byte) {
 	c.blobBytes += size - int(b.size)
 	switch room := int(b.room); {
 	case size == 0:
-		c.blobRoom -= room
+		c.vacate(*b)
 		*b = blob{}
 	case size <= room && size >= room/4:
 		copy(c.heap.From(b.place)[keep:], data)
 		b.size = uint32(size)
 	default:
-		if room = size; b.room > 0 {
-			room = min(size+size/2, max(size, maxBlob))
-		}
-		moved, place := c.heap.Alloc(room)
+		next := c.occupy(size, room > 0)
+		moved := c.heap.From(next.place)
 		copy(moved, c.bytes(id)[:keep])
 		copy(moved[keep:], data)
-		c.blobRoom += room - int(b.room)
-		*b = blob{place, uint32(size), uint32(room)}
+		c.vacate(*b)
+		*b = next
 	}
 }
 
@@ -245,7 +244,7 @@ func (c *cache) packBytes() {
 	}
 	c.heap.Free()
 	// The old heap was twice as large, so a refusal meanwhile says nothing of what is free now.
-	c.heap, c.heap.Overdrawn = packed, false
+	c.heap, c.heap.Overdrawn, c.vacant = packed, false, nil
 }
 
 // reset empties the cache, and keeps the pages of its rows.

@@ -49,6 +49,7 @@ func (t *table) release() {
 	}
 	t.current = nil
 	if c := s.cache; c != nil {
+		c.vacant.settle(&c.heap)
 		b.short = b.short || c.overdrawn()
 		if !s.queued && (c.deadRows() || c.deadBytes()) {
 			s.queued, b.untidy = true, append(b.untidy, s)
