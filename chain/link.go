@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime/pprof"
+	"slices"
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/vector"
@@ -97,6 +98,11 @@ func (l *link) deliver(batch *vector.Batch, port int) error {
 		return flow.ErrDone
 	}
 	return nil
+}
+
+// wanted reports whether any of the step's output is still needed.
+func (l *link) wanted() bool {
+	return !l.done && (len(l.next) == 0 || slices.ContainsFunc(l.next, (*link).wanted))
 }
 
 func (l *link) push(batch *vector.Batch) error {

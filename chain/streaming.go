@@ -134,7 +134,10 @@ func (s *streaming) flushIdle() error {
 	if s.flushed = s.since; s.ended {
 		return nil
 	}
-	return s.flush(flow.Idle)
+	if err := s.flush(flow.Idle); err != nil || s.links[0].wanted() {
+		return err
+	}
+	return s.stopInput() // no row may ever come that would find this out
 }
 
 // resume calls the operators that act on time again.

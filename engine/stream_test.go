@@ -16,7 +16,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace/millrace/engine"
+	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/spec"
+	"github.com/millrace/millrace/vector"
 )
 
 // inVirtualTime runs a test at two parallelisms, on a clock that jumps whenever all goroutines wait.
@@ -261,5 +264,33 @@ func TestAStuckCheckpointFailsTheJobAndNamesTheTask(t *testing.T) {
 		w.out.onWrite = func() { time.Sleep(time.Hour) }
 		_, err := w.start(t, engine.Checkpoints(t.TempDir(), engine.Timeout(time.Minute))).Wait()
 		require.ErrorContains(t, err, "checkpoint 1: waiting for Window")
+	})
+}
+
+// firstBatch passes one batch on, and then wants no more.
+type firstBatch struct {
+	flow.Stateless
+	out flow.Output
+}
+
+func (f *firstBatch) Open(_ *flow.Context, out flow.Output) error {
+	f.out = out
+	return nil
+}
+
+func (f *firstBatch) Push(batch *vector.Batch) error { return cmp.Or(f.out.Push(batch), flow.ErrDone) }
+
+func TestASilentSourceStopsWhenItsRowsAreNoLongerWanted(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, parallelism engine.Option) {
+		w := &windowJob{topics: live(newPartition("p0", 1, 12), newPartition("p1", 12))}
+		program := (*plan.Program)(w.declare(parallelism))
+		sinks, err := program.Sinks(false)
+		require.NoError(t, err)
+		sinks[0].Inputs = []*plan.Node{{Inputs: sinks[0].Inputs, Schema: textSchema, Op: plan.Stream{
+			Title: "Limit", Inputs: []plan.StreamInput{{Keyed: true}}, New: func() flow.Operator { return &firstBatch{} },
+		}}}
+		_, err = (*engine.Env)(program).Execute(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, []string{"[0,10)=1"}, w.out.rows())
 	})
 }

@@ -42,6 +42,8 @@ type channel struct {
 	closed   atomic.Bool // the consumer wants no more
 	producer *parker
 	consumer *parker
+	// mail is the producing task's in a streaming job. It may be waiting for input when the consumer closes.
+	mail atomic.Pointer[flow.Mailbox]
 
 	// The producer's own.
 	filling       *buffer

@@ -105,6 +105,9 @@ func (g *Gate) Close() error {
 	for _, c := range g.channels {
 		c.closed.Store(true)
 		c.producer.wake()
+		if mail := c.mail.Load(); mail != nil {
+			mail.Ring()
+		}
 	}
 	return nil
 }

@@ -30,11 +30,18 @@ func (w *writer) Open(ctx *flow.Context, _ flow.Output) error {
 	w.account = ctx.Memory.Child(ctx.Name)
 	w.exchange.accounts[ctx.Subtask] = w.account
 	w.ends = make([]int, len(w.channels))
+	for _, c := range w.channels {
+		c.mail.Store(ctx.Mail)
+	}
 	return nil
 }
 
+func (w *writer) wanted() bool {
+	return slices.ContainsFunc(w.channels, func(c *channel) bool { return !c.closed.Load() })
+}
+
 func (w *writer) Push(batch *vector.Batch) error {
-	if !slices.ContainsFunc(w.channels, func(c *channel) bool { return !c.closed.Load() }) {
+	if !w.wanted() {
 		return flow.ErrDone
 	}
 	ship := w.exchange.spec.Ship
@@ -196,6 +203,9 @@ func (w *writer) Flush(reason flow.FlushReason) error {
 	}
 	if reason == flow.End {
 		return w.Signal(flow.Message{Kind: flow.EndOfInput})
+	}
+	if !w.wanted() {
+		return flow.ErrDone
 	}
 	return nil
 }
