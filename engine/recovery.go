@@ -126,14 +126,14 @@ func (j *Job) runAttempt(first bool) (*attempt, error) {
 		if first {
 			j.restored = m.ID
 		}
+		if err := j.checkDropped(m); err != nil { // also keeps another job from counting as finished
+			return nil, err
+		}
 		if from.own && m.Finished {
 			if j.alreadyFinished = first; first {
 				j.log(slog.LevelInfo, "the job has already finished, so nothing is run; remove its checkpoint folder to run it again", attributes...)
 			}
 			return a, a.republish()
-		}
-		if err := j.checkDropped(m); err != nil {
-			return nil, err
 		}
 		if from.own && j.settings.restoreFrom != "" {
 			attributes = append(attributes, slog.String("instead_of", j.settings.restoreFrom))
@@ -147,7 +147,10 @@ func (j *Job) runAttempt(first bool) (*attempt, error) {
 		}
 	}
 	j.setCurrent(a)
-	return a, a.run()
+	if err = a.run(); from.manifest != nil && !a.stream.began {
+		err = checkpoint.ExplainDamage(err, from.address, from.manifest.ID, from.own)
+	}
+	return a, err
 }
 
 // checkDropped refuses a checkpoint with state that no operator would take.

@@ -94,10 +94,21 @@ func sourceOf(step *optimizer.Step) *optimizer.Step {
 func (s *streamAttempt) restoredOf(step *optimizer.Step) []checkpoint.Subtask {
 	if s.manifest != nil {
 		if i := slices.IndexFunc(s.manifest.Operators, func(o checkpoint.Operator) bool { return o.ID == step.StateID }); i >= 0 {
-			return s.manifest.Operators[i].Subtasks
+			return s.reopened(s.manifest.Operators[i].Subtasks)
 		}
 	}
 	return nil
+}
+
+// reopened forgets the last watermark of a job that had finished, after which every new row would be late.
+func (s *streamAttempt) reopened(subtasks []checkpoint.Subtask) []checkpoint.Subtask {
+	if s.manifest.Finished && !s.own {
+		subtasks = slices.Clone(subtasks)
+		for i := range subtasks {
+			subtasks[i].Watermark = flow.MinTime
+		}
+	}
+	return subtasks
 }
 
 func (s *streamAttempt) stateOf(a *attempt, step *optimizer.Step, subtask int) *chain.State {

@@ -189,6 +189,8 @@ func (w *watermarks) Wake(now int64) error {
 func (w *watermarks) read(batch *vector.Batch, split *cursor) (times, marks []int64, err error) {
 	times, complete := w.millis(batch, w.Time, &w.times)
 	switch {
+	case !complete && w.Time == spec.FromTimes:
+		return nil, nil, errors.New("the source gives its records no timestamps; use WithTimestamps, which takes them from a field")
 	case !complete:
 		return nil, nil, errors.New("a row has no event time; filter out the rows where it is NULL, or give them one with COALESCE")
 	case w.NewMarker != nil:

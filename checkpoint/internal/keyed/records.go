@@ -16,6 +16,9 @@ const (
 
 var errDamaged = errors.New("its contents are damaged")
 
+// IsDamage reports whether an error is about stored bytes that are wrong.
+func IsDamage(err error) bool { return errors.Is(err, errDamaged) }
+
 // appendValue appends an entry's stored value: its words, little-endian, and then its bytes.
 func (c *cache) appendValue(dst []byte, id int32, words int) []byte {
 	for _, word := range c.words(id, words) {
