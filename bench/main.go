@@ -35,6 +35,7 @@ var suites = map[string][]job{
 	"nexmark":         nexmarkJobs(nexmarkSpeed),
 	"nexmark-512mib":  nexmarkJobs(nexmarkInLittleMemory),
 	"nexmark-results": nexmarkResults(),
+	"cluster":         clusterJobs,
 	"startup":         startUp,
 	"connectors":      connectorJobs,
 }

@@ -134,8 +134,13 @@ type cluster struct {
 	mu   sync.Mutex
 	busy bool
 	jobs int // that this program has started
-	// company is how many workers ended the job before with this one, or 0.
-	company int
+	last standing
+}
+
+// standing is a worker's part in an epoch. That in the last of one job shapes the first of the next.
+type standing struct {
+	workers int
+	led     bool
 }
 
 func (c *cluster) ReturnsOnce() bool { return c.returnsOnce }
@@ -147,12 +152,12 @@ func (c *cluster) Join(ctx context.Context, job spread.Job) (spread.Member, erro
 		return nil, errors.New("a cluster runs one job at a time, and this program has another running; wait for that, or give each job a cluster name of its own")
 	}
 	c.busy, c.jobs = true, c.jobs+1
-	m := &member{config: &c.config, job: job, company: c.company, prefix: fmt.Sprintf("millrace/%s/%d/", c.etcd.name, c.jobs)}
+	m := &member{config: &c.config, job: job, before: c.last, prefix: fmt.Sprintf("millrace/%s/%d/", c.etcd.name, c.jobs)}
 	c.mu.Unlock()
-	m.onClose = func(company int) {
+	m.onClose = func(last standing) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.busy, c.company = false, company
+		c.busy, c.last = false, last
 	}
 	if err := m.open(ctx); err != nil {
 		m.Close()

@@ -43,7 +43,7 @@ func (m *member) enter(v *view) *spread.Epoch {
 		e.lose(errors.New("this worker's lease may have ended"))
 	}
 	m.mu.Unlock()
-	m.ran, m.companions, m.said = v.Epoch, len(v.Workers), nil
+	m.ran, m.last, m.said = v.Epoch, standing{len(v.Workers), self == 0}, nil
 	m.say(slog.LevelInfo, "running on a cluster", slog.Int64("epoch", v.Epoch), slog.Int("workers", len(v.Workers)), slog.String("leader", v.Workers[0].Address))
 	return &spread.Epoch{
 		Context: ctx, Number: v.Epoch, Workers: v.Workers, Self: max(self, 0), Lineage: v.Lineage,

@@ -16,9 +16,9 @@ import (
 
 // waiting is what a member knows between epochs.
 type waiting struct {
-	ran        int64 // the last epoch that it took part in
-	companions int   // that epoch's workers
-	said       map[string]bool
+	ran  int64    // the last epoch that it took part in
+	last standing // in that epoch
+	said map[string]bool
 
 	// These start afresh whenever an epoch begins or ends.
 	round     round
@@ -153,11 +153,8 @@ func (m *member) propose(v *view, self string) (next record, ready bool) {
 		}
 	}
 	chosen := connected(candidates)
-	wanted := m.workers
-	if m.company > 0 {
-		wanted = m.company
-	}
-	switch insists := fresh && m.company == 0; {
+	wanted := cmp.Or(m.before.workers, m.workers)
+	switch insists := fresh && m.before.workers == 0; {
 	case !survived && len(chosen) < wanted && (insists || waited < 2*m.lease):
 		if waited > time.Second {
 			m.say(slog.LevelInfo, "waiting for workers", slog.Int("have", len(chosen)), slog.Int("want", wanted))
@@ -184,7 +181,11 @@ func (m *member) propose(v *view, self string) (next record, ready bool) {
 	next.Epoch, next.Fingerprint, next.Workers = v.Epoch+1, m.fingerprint, nil
 	next.Over, next.Cause, next.Delay, next.Exposed, next.Outcome = false, "", nil, "", spread.Unsettled
 	for _, e := range chosen {
-		next.Workers = append(next.Workers, e.Worker)
+		place := len(next.Workers)
+		if e.Led {
+			place = 0
+		}
+		next.Workers = slices.Insert(next.Workers, place, e.Worker)
 	}
 	return next, true
 }

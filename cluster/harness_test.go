@@ -135,7 +135,7 @@ func startSQL(t *testing.T, wrapper []string, script string, args ...string) *wo
 	t.Cleanup(func() {
 		if w.kill(); t.Failed() {
 			log := w.log.String()
-			t.Logf("worker %d %q:\n%s", w.cmd.Process.Pid, args, log[max(len(log)-4000, 0):])
+			t.Logf("worker %d %q:\n%s", w.cmd.Process.Pid, args, log[max(len(log)-1500, 0):])
 		}
 	})
 	return w

@@ -30,8 +30,8 @@ type member struct {
 	*config
 	job     spread.Job
 	prefix  string
-	company int
-	onClose func(company int)
+	before  standing // in the job before
+	onClose func(last standing)
 
 	ctx         context.Context // the job's
 	fingerprint string
@@ -230,6 +230,7 @@ func (m *member) interrupt(why error) {
 func (m *member) publish(ctx context.Context, e entry) (int64, error) {
 	held := m.holding()
 	e.Worker, e.Fingerprint = spread.Worker{ID: held.workerID(), Address: m.address, Slots: m.job.Slots}, m.fingerprint
+	e.Led = m.before.led
 	text, err := json.Marshal(e)
 	if err != nil {
 		return 0, err
@@ -276,5 +277,5 @@ func (m *member) Close() {
 	if m.client != nil {
 		_ = m.client.Close() // it reports only its own cancellation
 	}
-	m.onClose(m.companions)
+	m.onClose(m.last)
 }

@@ -59,6 +59,8 @@ type entry struct {
 	Awaits int64 `json:"awaits"`
 	// Reaches has the ids of the workers that have answered it since it began to wait.
 	Reaches []string `json:"reaches,omitempty"`
+	// Led is set if it led the job before. It then leads this one, so that a script's results come out in one place.
+	Led bool `json:"led,omitempty"`
 
 	born int64 // the revision that created it
 }
