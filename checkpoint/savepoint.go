@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/internal/state"
@@ -86,7 +87,9 @@ func Load(ctx context.Context, address string) (*Manifest, state.Files, error) {
 
 // Stored is a checkpoint or savepoint as it was found.
 type Stored struct {
-	ID int64
+	// Folder is the one that it is in, within the address, if that is not a job's own.
+	Folder string
+	ID     int64
 	// Manifest is nil if it cannot be read.
 	Manifest *Manifest
 	// Err says why it cannot be restored.
@@ -95,7 +98,54 @@ type Stored struct {
 
 // Survey returns a savepoint, or a folder's checkpoints from the newest on. With
 // deep, it reads every file. It takes no lock, and so works beside a running job.
+// For a folder whose folders are those of jobs, it returns the checkpoints of each in turn.
 func Survey(ctx context.Context, address string, deep bool) ([]Stored, error) {
+	found, err := surveyJob(ctx, address, deep)
+	var none notOfAJob
+	if !errors.As(err, &none) || len(none.jobs) == 0 {
+		return found, err
+	}
+	for _, folder := range none.jobs {
+		own, err := surveyJob(ctx, strings.TrimRight(address, "/")+"/"+folder, deep)
+		if err != nil {
+			return nil, err
+		}
+		for _, stored := range own {
+			stored.Folder = folder
+			found = append(found, stored)
+		}
+	}
+	return found, nil
+}
+
+// notOfAJob is the error for a folder that has no checkpoints of its own, with the folders of jobs in it.
+type notOfAJob struct{ jobs []string }
+
+func (e notOfAJob) Error() string {
+	if len(e.jobs) == 0 {
+		return "there is no savepoint or checkpoint folder there"
+	}
+	return "it is not the folder of one job; name one of those in it: " + strings.Join(e.jobs, ", ")
+}
+
+// jobsBelow lists the folders of jobs, and the savepoints, that are directly in the store's.
+func (s *store) jobsBelow(ctx context.Context) (jobs []string) {
+	var names []string // a failure to list only leaves the error without its advice
+	if s.local != nil {
+		names, _ = s.local.list("", func(folder string) bool { return !strings.Contains(folder, "/") })
+	} else {
+		names, _ = s.storage.List(ctx)
+	}
+	for _, name := range names {
+		if folder, file, _ := strings.Cut(name, "/"); file == jobName || file == savepointName {
+			jobs = append(jobs, folder)
+		}
+	}
+	slices.Sort(jobs)
+	return slices.Compact(jobs)
+}
+
+func surveyJob(ctx context.Context, address string, deep bool) ([]Stored, error) {
 	for {
 		s, l, err := openToRead(ctx, address)
 		if err != nil {
@@ -118,7 +168,7 @@ func (s *store) survey(ctx context.Context, l listing, deep bool) (found []Store
 		if m != nil {
 			id = m.ID
 		}
-		found = append(found, Stored{id, m, err})
+		found = append(found, Stored{ID: id, Manifest: m, Err: err})
 	}
 	return found
 }
@@ -136,7 +186,7 @@ func openToRead(ctx context.Context, address string) (*store, listing, error) {
 	s := newStore(storage)
 	l, err := s.list(ctx)
 	if err == nil && !l.job && len(l.manifests()) == 0 {
-		err = errors.New("there is no savepoint or checkpoint folder there")
+		err = notOfAJob{s.jobsBelow(ctx)}
 	}
 	if err != nil {
 		return nil, l, fmt.Errorf("cannot read %s: %w", address, err)

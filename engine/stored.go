@@ -11,8 +11,10 @@ import (
 
 // StoredCheckpoint describes a checkpoint or savepoint in storage.
 type StoredCheckpoint struct {
-	ID int64
-	// Err says why it cannot be restored. If its manifest cannot be read, only ID is set beside it.
+	// Folder is its job's, within the address, if that has a folder for each job, as SQL's has.
+	Folder string
+	ID     int64
+	// Err says why it cannot be restored. If its manifest cannot be read, only Folder and ID are set beside it.
 	Err error
 
 	JobID, JobName string
@@ -70,7 +72,7 @@ func surveyCheckpoints(ctx context.Context, address string, deep bool) ([]Stored
 				c.Operators = append(c.Operators, describeStored(operator))
 			}
 		}
-		c.ID, c.Err = stored.ID, stored.Err
+		c.Folder, c.ID, c.Err = stored.Folder, stored.ID, stored.Err
 	}
 	return all, nil
 }

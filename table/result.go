@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/engine"
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/sql/session"
+	"github.com/millrace/millrace/internal/sql/streaming"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -160,6 +162,10 @@ func (r *Result) Notices() []string {
 	for _, operator := range r.operators() {
 		if operator.BadRows > 0 {
 			notices = append(notices, fmt.Sprintf("table %s: malformed records skipped or read with NULLs: %d", operator.Name, operator.BadRows))
+		}
+		if strings.HasPrefix(operator.Kind, streaming.ClockPrefix) && operator.RowsIn > 0 && !r.job.Stopped {
+			notices = append(notices, "the input has ended, and processing-time windows that are not yet due give no rows, as in Flink; "+
+				"windows over a column with a WATERMARK all fire at the end")
 		}
 		if operator.LateRows > 0 {
 			notices = append(notices, fmt.Sprintf("%s: late rows dropped: %d; a longer WATERMARK delay would wait for them", operator.Kind, operator.LateRows))

@@ -55,7 +55,7 @@ func (p process) checkpointTool(name, short string, read checkpointReader, repor
 		}
 		var text bytes.Buffer
 		columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-		verdict := report(columns, found)
+		verdict := reportEachJob(columns, address, found, report)
 		_ = columns.Flush() // into a buffer
 		if _, err := text.WriteTo(p.stdout); err != nil {
 			return err
@@ -76,6 +76,27 @@ func (p process) checkpointTool(name, short string, read checkpointReader, repor
 			return nil
 		},
 	}
+}
+
+// reportEachJob makes a report for each job's folder, if the address has several.
+func reportEachJob(w io.Writer, address string, found []engine.StoredCheckpoint, report checkpointReport) (verdict error) {
+	if len(found) == 0 || found[0].Folder == "" {
+		return report(w, found)
+	}
+	for len(found) > 0 {
+		folder, n := found[0].Folder, 1
+		for n < len(found) && found[n].Folder == folder {
+			n++
+		}
+		printCells(w, strings.TrimRight(address, "/")+"/"+folder+":")
+		if err := report(w, found[:n]); err != nil {
+			verdict = errors.Join(verdict, fmt.Errorf("%s: %w", folder, err))
+		}
+		if found = found[n:]; len(found) > 0 {
+			printCells(w)
+		}
+	}
+	return verdict
 }
 
 // printCells quotes a cell that would disturb the columns or the terminal.

@@ -31,3 +31,14 @@ func TestCheckpointToolsDescribeAFolderAndFindDamage(t *testing.T) {
 	assert.Contains(t, run(exitOK, "list", dir), "is damaged")
 	assert.Contains(t, run(exitFailed, "inspect", dir), "is damaged")
 }
+
+func TestCheckpointToolsTakeTheFolderOfAScript(t *testing.T) {
+	dir := filepath.ToSlash(t.TempDir())
+	output(t, "csv", "SET 'execution.checkpointing.interval' = '1 h'; SET 'execution.checkpointing.dir' = '"+dir+`';
+		CREATE TABLE t (n INT) WITH ('connector' = 'blackhole'); INSERT INTO t VALUES (1); INSERT INTO t VALUES (2)`)
+	for tool, text := range map[string]string{"list": "job finished", "inspect": "OPERATOR", "verify": "ok, "} {
+		got := millrace(t, "", "checkpoint", tool, dir)
+		require.Equal(t, exitOK, got.code, got.stderr)
+		assert.Regexp(t, "(?s)/insert-t:\n.*"+text+".*/insert-t.2:\n.*"+text, got.stdout)
+	}
+}

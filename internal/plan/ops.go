@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/internal/flow"
@@ -147,6 +148,8 @@ const (
 type Join struct {
 	spec.Join
 	Hint JoinHint
+	// TTLs, unless nil, replace the session's for the state of each side in streaming SQL.
+	TTLs [2]*time.Duration
 }
 
 func (j Join) Describe([]vector.Schema) (string, string) {

@@ -70,7 +70,11 @@ type Windows struct {
 func (w Windows) Describe([]vector.Schema) (string, string) { return "Windows", w.Kind }
 
 // Group is streaming SQL's logical aggregation, in which calls may be distinct or filtered.
-type Group struct{ streamagg.Aggregation }
+type Group struct {
+	streamagg.Aggregation
+	// TTL, unless nil, replaces the session's.
+	TTL *time.Duration
+}
 
 func (g Group) Describe([]vector.Schema) (string, string) {
 	detail := "by [" + Names(g.Input, g.Keys) + "]"

@@ -54,6 +54,9 @@ type StreamSource struct {
 
 	// unannounced counts subtasks that have new splits, and may still look idle downstream. The others' watermarks wait for them.
 	unannounced atomic.Int32
+	// unsettled counts subtasks that have yet to tell downstream whether they have splits. Until none has, no
+	// row is read: a subtask with no split would hold the watermark back, and so decide by chance what is late.
+	unsettled atomic.Int32
 
 	mu     sync.Mutex
 	known  map[string]bool
@@ -74,6 +77,7 @@ func NewStreamSource(source connector.Source, scan connector.Scan, pacer *Pacer,
 	for i := range s.subtasks {
 		if local(i) {
 			s.subtasks[i] = newStreamInput(s)
+			s.unsettled.Add(1)
 		}
 	}
 	return s

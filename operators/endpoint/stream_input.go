@@ -38,6 +38,8 @@ type streamInput struct {
 	flushed  bool // nothing came since the last Dry
 	sparse   bool // the last batch was a live split's, and small
 	announce bool // this subtask counts in shared.unannounced
+	told     bool // a Dry has let the watermarks say whether it is idle
+	settled  bool // it no longer counts in shared.unsettled
 	noted    time.Time
 
 	idleAt     int64
@@ -73,6 +75,9 @@ func (s *streamInput) Next() (flow.Message, error) {
 		if s.receiveSplits() {
 			return s.dry(), nil // lets the watermarks say that this subtask is no longer idle
 		}
+		if len(s.shared.timing) > 0 && s.shared.unsettled.Load() > 0 {
+			return s.awaitOthers()
+		}
 		if err := s.schedule(); err != nil {
 			return flow.Message{}, err
 		}
@@ -86,6 +91,26 @@ func (s *streamInput) Next() (flow.Message, error) {
 		}
 		if err := s.accept(answer); err != nil || s.current != nil {
 			return flow.Message{Batch: answer.batch}, err
+		}
+	}
+}
+
+// awaitOthers gives one Dry once all splits are announced, by which the watermarks say whether
+// the subtask is idle, and then waits for the others to have done so.
+func (s *streamInput) awaitOthers() (flow.Message, error) {
+	if s.told {
+		s.settle()
+	} else if s.told = s.shared.unannounced.Load() == 0; s.told {
+		return s.dry(), nil
+	}
+	_, err := s.await()
+	return s.dry(), err
+}
+
+func (s *streamInput) settle() {
+	if !s.settled {
+		if s.settled = true; s.shared.unsettled.Add(-1) == 0 {
+			s.shared.ring()
 		}
 	}
 }
@@ -250,6 +275,7 @@ func (s *streamInput) Stop() (err error) {
 	if s.announce {
 		s.receiveSplits()
 	}
+	s.settle()
 	s.shared.pacer.publish(s, flow.MaxTime, flow.MaxTime)
 	return err
 }

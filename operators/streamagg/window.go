@@ -2,9 +2,6 @@ package streamagg
 
 import (
 	"cmp"
-	"encoding/binary"
-	"fmt"
-	"io"
 	"slices"
 
 	"github.com/millrace/millrace/internal/flow"
@@ -29,6 +26,7 @@ type windowOperator struct {
 
 	// The windows that end by horizon are complete, by fired have been emitted, and by expired take no more rows.
 	horizon, fired, expired int64
+	uneven                  *uneven // nil if all key groups have fired alike
 
 	bounds       bounds
 	starts, ends timeReader // of attached windows
@@ -72,32 +70,6 @@ func (o *windowOperator) Open(ctx *flow.Context, out flow.Output) error {
 	}
 	o.total, err = newTotal(o.acc, o.slices, o.windows, s.Lateness > 0)
 	return err
-}
-
-const windowVersion = 1
-
-func (o *windowOperator) Snapshot(w io.Writer) error {
-	_, err := w.Write(binary.LittleEndian.AppendUint64([]byte{windowVersion}, uint64(o.fired)))
-	return err
-}
-
-// Restore takes the least progress of all subtasks if keys have moved between them, so that no window is lost.
-func (o *windowOperator) Restore(parts [][]byte) error {
-	if len(parts) == o.ctx.Parallelism {
-		parts = o.ctx.Mine(parts)
-	}
-	o.fired = o.clock.Horizon(flow.MinTime)
-	for i, part := range parts {
-		if len(part) != 9 || part[0] != windowVersion {
-			return fmt.Errorf("the checkpoint's window state is not of version %d; restore it with the release that wrote it", windowVersion)
-		}
-		if fired := int64(binary.LittleEndian.Uint64(part[1:])); i == 0 || fired < o.fired {
-			o.fired = fired
-		}
-	}
-	o.setHorizons()
-	o.announce()
-	return nil
 }
 
 func (o *windowOperator) Flush(flow.FlushReason) error { return nil }

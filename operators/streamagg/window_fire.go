@@ -28,8 +28,7 @@ func (o *windowOperator) nextFiring() int64 {
 
 var errYield = errors.New("a checkpoint waits")
 
-// fireDue yields only if what has fired leaves the state. Otherwise subtasks would stop at
-// different windows, which a restore at another parallelism could not tell apart.
+// fireDue yields only if what has fired leaves the state, which then tells where to go on.
 func (o *windowOperator) fireDue() (complete bool, err error) {
 	o.setHorizons()
 	yields := o.total == nil && o.spec.Lateness == 0
@@ -74,7 +73,7 @@ func (o *windowOperator) fireWindow(end int64, consumes bool) (err error) {
 		if o.spec.Retracts {
 			g = o.withRows(g)
 		}
-		if len(g.IDs) > 0 {
+		if g = o.unfired(end, table, g); len(g.IDs) > 0 {
 			if err := o.emitWindow(end, table.Keys(g.IDs), g); err != nil {
 				return err
 			}

@@ -48,6 +48,9 @@ type Function struct {
 
 // Binder binds the parts of one statement.
 type Binder struct {
+	// Notice, unless nil, is told of what has no effect.
+	Notice func(notice string)
+
 	catalog    Catalog
 	ctx        functions.Context
 	source     string
@@ -58,6 +61,7 @@ type Binder struct {
 	trailing   []int      // the offsets of the bytes that start no character
 	pos        syntax.Pos // of what is being bound
 	site       string     // pos, as nodes show it
+	ttls       []*ttlHint // of the SELECT that is being bound
 	rels       int
 	cells      int // columns of all rels together
 }

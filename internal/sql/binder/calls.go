@@ -2,6 +2,7 @@ package binder
 
 import (
 	"slices"
+	"time"
 
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/scalar"
@@ -81,6 +82,7 @@ type aggregateOp struct {
 	keys  []int
 	sets  [][]int // indexes of keys; nil for the one set of them all
 	calls []groupCall
+	ttl   *time.Duration // from a hint
 }
 
 // isTotal reports that the aggregation gives one row, even for no input.
@@ -111,6 +113,10 @@ func (b *Binder) lowerAggregate(op aggregateOp, in lowered, names []string) *pla
 	}
 	g, err := group(b.atSite(in.Node), in.exprs(b.refs(op.keys)...), op.sets, b.lowerCalls(op.calls, in))
 	b.check(b.pos, err)
+	if streaming, ok := g.Node.Op.(plan.Group); ok {
+		streaming.TTL = op.ttl
+		g.Node.Op = streaming
+	}
 	exprs := g.Keys
 	if op.sets != nil {
 		exprs = append(exprs, g.Set)

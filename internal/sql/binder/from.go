@@ -131,12 +131,14 @@ func (b *Binder) joinTables(j *syntax.Join, s *scope) table {
 		t.rel = b.where(j.On, on)(b.filter(right.rel, conditions...))
 	case kind == spec.Inner && contains(j.On, isSubquery):
 		t.rel = b.lateral(kind, left.rel, right.rel)
+		b.hintJoin(j, t.rel)
 		t.rel = b.where(j.On, on)(t.rel)
 	default:
 		if j.On != nil {
 			conditions = append(conditions, b.condition(j.On, on))
 		}
 		t.rel = b.joinOn(j, left.rel, right.rel, conditions, *on.steps)
+		b.hintJoin(j, t.rel)
 	}
 	if kind == spec.LeftOuter || kind == spec.FullOuter {
 		b.nullable(right.ids()...)

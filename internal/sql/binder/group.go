@@ -2,6 +2,7 @@ package binder
 
 import (
 	"slices"
+	"time"
 
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/spec"
@@ -280,8 +281,8 @@ func (b *Binder) groupingCall(c *syntax.Call, s *scope) functions.Value {
 }
 
 // groupRows aggregates rows, once all calls are known.
-func (b *Binder) groupRows(g *groups, rows *rel) *rel {
-	op := aggregateOp{calls: g.calls}
+func (b *Binder) groupRows(g *groups, rows *rel, ttl *time.Duration) *rel {
+	op := aggregateOp{calls: g.calls, ttl: ttl}
 	columns := mapSlice(g.keys, func(key groupKey) int { return key.id })
 	rows, op.keys = b.compute(g.rows.steps.apply(rows), mapSlice(g.keys, func(key groupKey) *scalar.Expr { return key.expr })...)
 	if len(g.sets) > 1 {

@@ -173,7 +173,7 @@ func (b *Binder) lowerJoin(op joinOp, left, right lowered, output []int, as func
 	for i, c := range join.Output {
 		schema[i].Nullable = schema[i].Nullable || kind == spec.FullOuter || kind == spec.LeftOuter && c >= len(left.ids)
 	}
-	return b.lowerFilter(lowered{b.node(as(plan.Join{Join: join}), schema, left.Node, right.Node), output}, residual).Node
+	return b.lowerFilter(lowered{b.node(as(plan.Join{Join: join, TTLs: op.ttls}), schema, left.Node, right.Node), output}, residual).Node
 }
 
 // keysOf returns the join keys for an equality with these sides. A key matches

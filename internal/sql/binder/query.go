@@ -70,6 +70,7 @@ func (b *Binder) count(e syntax.Expr, clause string, absent int64) int64 {
 // selectBlock binds a SELECT, and returns it with the keys that it is to be sorted by.
 func (b *Binder) selectBlock(sel *syntax.Select, orderBy []syntax.OrderItem, outer *scope) (table, []spec.SortKey) {
 	b.at(sel)
+	hinted := b.withHints(sel)
 	var from table
 	if sel.From == nil {
 		from.rel = b.unit()
@@ -112,14 +113,15 @@ func (b *Binder) selectBlock(sel *syntax.Select, orderBy []syntax.OrderItem, out
 
 	if s.group != nil {
 		b.at(sel)
-		rows = b.groupRows(s.group, rows)
+		rows = b.groupRows(s.group, rows, b.ttlOf(sel.From))
 	}
 	rows = s.steps.apply(having(rows))
 	b.at(sel)
 	t := b.selectFrom(b.filter(rows, qualify...), outputs)
 	if sel.Distinct {
-		t = b.distinct(t)
+		t = t.withColumns(b.aggregate(t.rel, aggregateOp{keys: t.ids(), ttl: b.ttlOf(sel.From)}, b.copies(t.ids())))
 	}
+	hinted()
 	keys := sortKeys(orderBy, mapSlice(positions, func(i int) int { return t.fields[i].id }))
 	t.fields = t.fields[:width]
 	return t, keys

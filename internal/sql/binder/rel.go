@@ -2,6 +2,7 @@ package binder
 
 import (
 	"slices"
+	"time"
 
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/scalar"
@@ -30,6 +31,7 @@ type (
 	joinOp struct {
 		kind       spec.JoinKind
 		conditions []*scalar.Expr
+		ttls       [2]*time.Duration // from a hint
 	}
 	// unionOp lists, for each input, the column that gives each of its own.
 	unionOp struct{ sources [][]int }
@@ -158,7 +160,7 @@ func (b *Binder) join(kind spec.JoinKind, left, right *rel, conditions ...*scala
 	if !filtersLeft(kind) {
 		columns = slices.Concat(columns, right.columns)
 	}
-	return b.newRel(joinOp{kind, conjuncts(conditions)}, columns, scalar.Columns(conditions...), left, right)
+	return b.newRel(joinOp{kind: kind, conditions: conjuncts(conditions)}, columns, scalar.Columns(conditions...), left, right)
 }
 
 func filtersLeft(kind spec.JoinKind) bool { return kind == spec.LeftSemi || kind == spec.LeftAnti }

@@ -97,7 +97,7 @@ func withoutAsOf(e syntax.TableExpr) (_ syntax.TableExpr, asOf syntax.Expr) {
 // temporalJoin joins each left row with what the right table has at a time of that row.
 func (b *Binder) temporalJoin(j *syntax.Join, left table, right *rel, asOf syntax.Expr, conditions []*scalar.Expr) *rel {
 	b.check(asOf, b.ctx.RequireStreaming("FOR SYSTEM_TIME AS OF"))
-	op := joinOp{joinKinds[j.Kind], conjuncts(conditions)}
+	op := joinOp{kind: joinKinds[j.Kind], conditions: conjuncts(conditions)}
 	if op.kind != spec.Inner && op.kind != spec.LeftOuter {
 		b.failf(j, "FOR SYSTEM_TIME AS OF takes an INNER or a LEFT JOIN, not a %s JOIN", j.Kind)
 	}

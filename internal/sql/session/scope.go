@@ -28,6 +28,7 @@ type scope struct {
 	now      time.Time
 	views    []*view // those being expanded
 	viewUses *int
+	notice   func(string) // nil outside a statement
 
 	streaming bool
 	// askStreaming is set while the statement may still turn out to be a streaming one.
@@ -47,7 +48,11 @@ func (s *scope) context() functions.Context {
 	return functions.Context{Zone: s.state.config.Zone, Now: s.now, Database: s.state.database, Streaming: s.streaming, AskStreaming: s.askStreaming, MatchLimit: s.state.config.stream.matchLimit}
 }
 
-func (s *scope) binder() *binder.Binder { return binder.New(s, s.context(), s.source, s.parameters) }
+func (s *scope) binder() *binder.Binder {
+	b := binder.New(s, s.context(), s.source, s.parameters)
+	b.Notice = s.notice
+	return b
+}
 
 // errorf gives a place unless the statement came from a Go call, which has no source.
 func (s *scope) errorf(at syntax.Node, format string, args ...any) error {

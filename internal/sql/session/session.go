@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -139,6 +140,11 @@ func (s *Session) begin(source string, parameters []vector.Value) *scope {
 func (s *scope) guarded(command syntax.Command) (*Outcome, error) {
 	return inEitherMode(s, func() (*Outcome, error) {
 		o := &Outcome{Config: s.state.config}
+		s.notice = func(notice string) {
+			if !slices.Contains(o.Notices, notice) {
+				o.Notices = append(o.Notices, notice)
+			}
+		}
 		if err := flow.Guard(func() error { return s.execute(command, o) }); err != nil {
 			return nil, err
 		}

@@ -14,8 +14,8 @@ import (
 )
 
 // join picks the operator that keeps the least: rows until their window ends, for an interval, or for ever.
-func (l *lowering) join(n *plan.Node, j spec.Join) stream {
-	left, right := l.lower(n.Inputs[0]), l.lower(n.Inputs[1])
+func (l *lowering) join(n *plan.Node, op plan.Join) stream {
+	j, left, right := op.Join, l.lower(n.Inputs[0]), l.lower(n.Inputs[1])
 	j.Left, j.Right = left.schema(), right.schema()
 	if !left.updates() && !right.updates() && j.Kind != spec.LeftNotIn {
 		if out, ok := windowJoin(n, j, left, right); ok {
@@ -25,9 +25,10 @@ func (l *lowering) join(n *plan.Node, j spec.Join) stream {
 			return out
 		}
 	}
-	ttl := l.TTL.Milliseconds()
-	s := streamjoin.Regular{Join: j, LeftUpdates: left.updates(), RightUpdates: right.updates(), LeftTTL: ttl, RightTTL: ttl}
+	s := streamjoin.Regular{Join: j, LeftUpdates: left.updates(), RightUpdates: right.updates()}
+	s.LeftTTL, s.RightTTL = l.ttl(op.TTLs[0]).Milliseconds(), l.ttl(op.TTLs[1]).Milliseconds()
 	o := joiner("Join", n, j)
+	o.detail += describeTTL("left ", s.LeftTTL) + describeTTL("right ", s.RightTTL)
 	if j.Kind == spec.LeftNotIn {
 		o.keys = [][]int{nil, nil}
 	}

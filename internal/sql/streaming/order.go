@@ -10,6 +10,7 @@ import (
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/operators/rank"
 	"github.com/millrace/millrace/operators/streamagg"
+	"github.com/millrace/millrace/vector"
 )
 
 // startsWithTime reports an order that starts with a time attribute, ascending.
@@ -27,22 +28,51 @@ func (l *lowering) over(n *plan.Node, op plan.Over) stream {
 		return finish(n, in.columns(), in)
 	}
 	if len(op.Order) != 1 || op.Order[0].Descending {
-		refuse(n, "in streaming mode, OVER needs ORDER BY one time attribute, ascending")
+		refuse(n, "in streaming mode, OVER needs ORDER BY one column, ascending, which is best a time attribute")
 	}
-	s := streamagg.Over{Over: op.Over, ProcessingTime: in.requireTime(n, "OVER", op.Order[0].Column), TTL: l.TTL}
-	in.requireInserts(n, "OVER")
-	in.keepOrder()
+	if !timed && !slices.ContainsFunc(op.Calls, func(c spec.OverCall) bool { return !c.IsRank() && !grows(c.Frame) }) {
+		return l.updatingOver(n, op, in)
+	}
+	s := streamagg.Over{Over: op.Over, ProcessingTime: in.requireTime(n, "OVER with this frame", op.Order[0].Column), TTL: l.TTL}
+	in.requireInserts(n, "OVER in the order of time")
+	if in.keepOrder(); s.ProcessingTime {
+		in.keepOrderOf(s.Partition)
+	}
 	s.Input = in.schema()
 	schema, _, err := s.Schema()
 	check(n, err)
-	_, detail := op.Describe(nil)
-	o := operator{title: "OverAggregate", detail: detail, signature: fmt.Sprint(orderSignature(s.Order), s.ProcessingTime), keys: [][]int{s.Partition}, schema: schema, make: s.New}
-	for _, c := range s.Calls {
-		o.signature += fmt.Sprint(" ", c.Name, c.Args, c.Distinct, boundSignature(c.Frame.Start), boundSignature(c.Frame.End))
-	}
+	o := overOperator("OverAggregate", op, schema)
+	o.signature, o.make = fmt.Sprint(o.signature, s.ProcessingTime), s.New
 	out := o.apply(n, in)
 	copy(out.roles, in.roles)
+	out.dealtBy = s.Partition
 	return finish(n, out.columns(), out)
+}
+
+// grows reports a frame from the start of the partition to the current row or its peers.
+func grows(f spec.Frame) bool {
+	return f.Start.Kind == spec.Unbounded && (f.End.Kind == spec.Peer || f.End == spec.RowsAway(0))
+}
+
+func (l *lowering) updatingOver(n *plan.Node, op plan.Over, in stream) stream {
+	in.keepOrder()
+	s := streamagg.UpdatingOver{Over: op.Over, TTL: l.TTL}
+	s.Input = in.schema()
+	schema, err := s.Schema()
+	check(n, err)
+	o := overOperator("UpdatingOver", op, schema)
+	o.make, o.updates = s.New, true
+	out := o.apply(n, in)
+	return finish(n, out.columns(), out)
+}
+
+func overOperator(title string, op plan.Over, schema vector.Schema) operator {
+	_, detail := op.Describe(nil)
+	o := operator{title: title, detail: detail, signature: orderSignature(op.Order), keys: [][]int{op.Partition}, schema: schema}
+	for _, c := range op.Calls {
+		o.signature += fmt.Sprint(" ", c.Name, c.Args, c.Distinct, boundSignature(c.Frame.Start), boundSignature(c.Frame.End))
+	}
+	return o
 }
 
 func boundSignature(b spec.Bound) string {
@@ -98,6 +128,7 @@ func (l *lowering) first(n *plan.Node, op plan.First) stream {
 	case len(r.Order) > 0 && r.End > r.Offset:
 		return l.ranked(n, r, in)
 	}
+	in.keepOrder() // the first rows are those of the file
 	out := limit(n, rank.Limit{Offset: r.Offset, Count: max(r.End-r.Offset, 0)}, in)
 	if !in.updates() {
 		out.roles = in.roles

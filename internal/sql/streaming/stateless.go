@@ -85,9 +85,10 @@ func project(n *plan.Node, exprs []*scalar.Expr, in stream) stream {
 	out.node = onto(n, in)
 	out.node.Op = plan.Project{Exprs: exprs}
 	out.roles = mapSlice(exprs, func(e *scalar.Expr) role { return roleOf(e, in) })
-	out.key = mapSlice(in.key, func(c int) int {
-		return slices.IndexFunc(exprs, func(e *scalar.Expr) bool { return keptColumn(e) == c })
-	})
+	moved := func(c int) int {
+		return slices.IndexFunc(exprs, func(e *scalar.Expr) bool { return c >= 0 && keptColumn(e) == c })
+	}
+	out.key, out.dealtBy = mapSlice(in.key, moved), mapSlice(in.dealtBy, moved)
 	if slices.Contains(out.key, -1) {
 		out.key, out.keyed = nil, false
 	}

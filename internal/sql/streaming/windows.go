@@ -46,6 +46,16 @@ func describeWindows(w plan.Windowing, processing bool) string {
 	return text
 }
 
+// ClockPrefix starts the title of an operator whose windows are in processing time.
+const ClockPrefix = "Clock"
+
+func windowTitle(title string, processing bool) string {
+	if processing {
+		return ClockPrefix + title
+	}
+	return title
+}
+
 func windowSignature(w plan.Windowing, processing bool) string {
 	return fmt.Sprint(" ", w.Kind, w.Step, w.Size, w.Offset, processing)
 }
@@ -76,7 +86,7 @@ func (l *lowering) windows(n *plan.Node, op plan.Windows) stream {
 		schema, err := s.Schema()
 		check(n, err)
 		out = operator{
-			title: "Sessions", detail: by(s.Input, s.Keys) + ", " + describeWindows(op.Windowing, processing),
+			title: windowTitle("Sessions", processing), detail: by(s.Input, s.Keys) + ", " + describeWindows(op.Windowing, processing),
 			signature: windowSignature(op.Windowing, processing), keys: [][]int{s.Keys}, schema: schema, make: s.New,
 		}.apply(n, in)
 		out = finish(n, append(out.columns()[:width], boundsOf(op, out)...), out)
@@ -210,7 +220,7 @@ func (l *lowering) groupInWindows(n *plan.Node, op plan.Group) (out stream, ok b
 
 // windowAggregator takes an aggregation whose input starts with its event time, if it has one.
 func windowAggregator(at *plan.Node, a streamagg.Aggregation, w plan.Windows, processing bool) operator {
-	o := aggregator("WindowAggregate", a)
+	o := aggregator(windowTitle("WindowAggregate", processing), a)
 	o.detail, o.signature = describeWindows(w.Windowing, processing)+", "+o.detail, o.signature+windowSignature(w.Windowing, processing)
 	var err error
 	if w.Kind == plan.Session {

@@ -1,0 +1,6 @@
+-- The last row of each key, in processing time.
+SET 'execution.runtime-mode' = 'streaming';
+CREATE TABLE orders (order_id BIGINT, customer_id INT, sku STRING, qty INT, amount DECIMAL(10, 2), currency STRING, status STRING,
+  order_time TIMESTAMP(3), pt AS PROCTIME(), WATERMARK FOR order_time AS order_time - INTERVAL '1' MINUTE)
+WITH ('connector' = 'filesystem', 'path' = '${DATA}/orders.csv', 'format' = 'csv', 'csv.null-literal' = 'NULL');
+SELECT sku, order_id FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY sku ORDER BY pt DESC) AS n FROM orders) WHERE n = 1;

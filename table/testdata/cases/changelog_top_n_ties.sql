@@ -1,0 +1,6 @@
+-- Of tied rows, those that came first are kept.
+SET 'execution.runtime-mode' = 'streaming';
+CREATE TABLE orders (order_id BIGINT, customer_id INT, sku STRING, qty INT, amount DECIMAL(10, 2), currency STRING, status STRING,
+  order_time TIMESTAMP(3), WATERMARK FOR order_time AS order_time - INTERVAL '1' MINUTE)
+WITH ('connector' = 'filesystem', 'path' = '${DATA}/orders.csv', 'format' = 'csv', 'csv.null-literal' = 'NULL');
+SELECT order_id, n FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY currency ORDER BY qty DESC) AS n FROM orders) WHERE n <= 3;

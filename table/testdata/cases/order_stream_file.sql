@@ -1,0 +1,7 @@
+-- A query with no keys keeps the order of its file.
+SET 'execution.runtime-mode' = 'streaming';
+-- ordered
+CREATE TABLE orders (order_id BIGINT, customer_id INT, sku STRING, qty INT, amount DECIMAL(10, 2), currency STRING, status STRING,
+  order_time TIMESTAMP(3), WATERMARK FOR order_time AS order_time - INTERVAL '1' MINUTE)
+WITH ('connector' = 'filesystem', 'path' = '${DATA}/orders.csv', 'format' = 'csv', 'csv.null-literal' = 'NULL');
+SELECT order_id, UPPER(status) AS s FROM orders WHERE qty > 0;

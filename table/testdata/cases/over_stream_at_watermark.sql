@@ -1,0 +1,6 @@
+-- Rows exactly at the watermark, in an unbounded frame.
+SET 'execution.runtime-mode' = 'streaming';
+SET 'pipeline.auto-watermark-interval' = '3650000 d';
+CREATE TABLE ticks (id INT, k STRING, v INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts)
+WITH ('connector' = 'filesystem', 'path' = '${DATA}/ticks.csv', 'format' = 'csv', 'csv.null-literal' = 'NULL');
+SELECT id, SUM(v) OVER (PARTITION BY k ORDER BY ts) AS s FROM ticks;

@@ -1,0 +1,6 @@
+-- ROW_NUMBER beside an aggregate, in the order of a number.
+SET 'execution.runtime-mode' = 'streaming';
+CREATE TABLE orders (order_id BIGINT, customer_id INT, sku STRING, qty INT, amount DECIMAL(10, 2), currency STRING, status STRING,
+  order_time TIMESTAMP(3), WATERMARK FOR order_time AS order_time - INTERVAL '1' MINUTE)
+WITH ('connector' = 'filesystem', 'path' = '${DATA}/orders.csv', 'format' = 'csv', 'csv.null-literal' = 'NULL');
+SELECT order_id, ROW_NUMBER() OVER w AS n FROM orders WINDOW w AS (PARTITION BY currency ORDER BY order_id);

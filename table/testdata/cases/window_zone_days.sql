@@ -1,0 +1,6 @@
+-- Daily windows over both changes of daylight saving.
+SET 'execution.runtime-mode' = 'streaming';
+SET 'table.local-time-zone' = 'Europe/Berlin';
+CREATE TABLE trips (id INT, city STRING, fare INT, ms BIGINT, ts AS TO_TIMESTAMP_LTZ(ms, 3), WATERMARK FOR ts AS ts - INTERVAL '1' SECOND)
+WITH ('connector' = 'filesystem', 'path' = '${DATA}/trips.csv', 'format' = 'csv', 'csv.null-literal' = 'NULL');
+SELECT window_start, window_end, window_time, COUNT(*) AS n, MAX(ts) AS latest FROM TUMBLE(TABLE trips, DESCRIPTOR(ts), INTERVAL '1' DAY) GROUP BY window_start, window_end, window_time;
