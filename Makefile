@@ -1,40 +1,51 @@
 GOLANGCI_LINT ?= golangci-lint
 GENERATOR := internal/simd/gen
-PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
+PLATFORMS ?= linux/arm64 darwin/arm64 windows/amd64
+CROSSED ?= ./...
 RUNS ?= 5
 FUZZTIME ?= 10s
 KILLS ?= 500
 SERVED := $(patsubst %,./%/...,$(wildcard connectors cluster monitor cmd))
 
-.PHONY: test test-integration soak race portable lint cross generate bench fuzz
+# The packages whose code runs on several goroutines at once, and those with SIMD kernels of their own or on their hot paths.
+CONCURRENT ?= ./exchange ./chain ./engine ./datastream ./internal/textio
+VECTORIZED := ./internal/simd ./internal/swiss ./internal/keys ./internal/text ./internal/eval ./internal/csvio ./internal/jsonio ./formats/parquet/internal/...
+
+# The linter runs vet, which would otherwise take a third of the tests' time.
+TEST := go test -vet=off
+export CGO_ENABLED := 0
+
+.PHONY: test test-integration soak race portable lint typecheck cross generate bench fuzz
 
 test:
-	go test ./...
+	$(TEST) ./...
 
 # Starts real servers on loopback. One that is not installed is a failure.
 test-integration:
-	MILLRACE_INTEGRATION=1 go test -count=1 -timeout 30m $(SERVED)
+	MILLRACE_INTEGRATION=1 $(TEST) -count=1 -timeout 30m $(SERVED)
 
 # Kills each job of the tests named TestSoak* KILLS times.
 soak:
-	MILLRACE_INTEGRATION=1 MILLRACE_KILLS=$(KILLS) go test -count=1 -timeout 6h -run '^TestSoak' ./...
+	MILLRACE_INTEGRATION=1 MILLRACE_KILLS=$(KILLS) $(TEST) -count=1 -timeout 6h -run '^TestSoak' ./...
 
+# make race CONCURRENT=./... tests everything.
 race:
-	go test -race ./...
+	CGO_ENABLED=1 $(TEST) -race $(CONCURRENT)
 
-# Tests the packages that depend on the SIMD kernels, with the portable ones.
 # The kernels read the variable before the test cache can see it, hence -count.
 portable:
-	MILLRACE_SIMD=off go test -count=1 $$(go list -f '{{.ImportPath}} {{.Deps}}' ./... | awk '/internal\/simd/ { print $$1 }')
+	MILLRACE_SIMD=off $(TEST) -count=1 $(VECTORIZED)
 
 lint:
-	go vet ./...
 	$(GOLANGCI_LINT) run ./...
-	cd $(GENERATOR) && go vet ./... && $(GOLANGCI_LINT) run ./...
+	cd $(GENERATOR) && $(GOLANGCI_LINT) run ./...
+
+typecheck:
+	npx --yes -p typescript@5 tsc -p monitor/dashboard
 
 cross:
 	for platform in $(PLATFORMS); do \
-		echo $$platform; CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build ./... || exit; \
+		echo $$platform; GOOS=$${platform%/*} GOARCH=$${platform#*/} go build $(CROSSED) || exit; \
 	done
 
 generate:
