@@ -84,6 +84,12 @@ func (e *Emitter[T]) Send() error {
 	return e.err
 }
 
+// SendAll follows Send. It pushes records of that size, which are within the limits, as one batch.
+func (e *Emitter[T]) SendAll(records []T, bytes int) error {
+	e.records, e.bytes = append(e.records, records...), bytes
+	return e.Send()
+}
+
 // charge reserves memory for a batch. What an outsized record adds gets no headroom, as it is dropped at once.
 func (e *Emitter[T]) charge(bytes int) {
 	if bytes = min(bytes, (bytes+e.ctx.BatchBytes)/2); bytes > e.charged || bytes < e.charged/4 {

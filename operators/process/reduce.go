@@ -46,20 +46,31 @@ func (r *reduce[T]) Push(batch *vector.Batch) error {
 		touched |= *(*byte)(unsafe.Pointer(&r.cells[slot].changed))
 	}
 	r.touched = touched
-	rows, emit := batch.Selected(), r.out.Emit
+	// Results that only refer to strings are cheaper to emit together.
+	rows, together := batch.Selected(), batch.Times == nil && r.lasts()
+	sent, unsent := 0, 0
 	for i, slot := range slots {
 		if cell := &r.cells[slot]; cell.present {
 			records[i] = r.f(cell.value, records[i])
 		}
 		r.set(slot, &records[i])
 		switch {
-		case !r.ctx.FinalOnly:
+		case r.ctx.FinalOnly:
+			if batch.Times != nil {
+				r.times[slot] = batch.Times[rows[i]]
+			}
+		case together:
+			if unsent += r.records.Size(&records[i]); unsent >= r.ctx.BatchBytes || i+1-sent >= r.ctx.BatchRows || i+1 == len(slots) {
+				if err := r.out.SendAll(records[sent:i+1], unsent); err != nil {
+					return err
+				}
+				sent, unsent = i+1, 0
+			}
+		default:
 			if batch.Times != nil {
 				r.out.SetTime(batch.Times[rows[i]])
 			}
-			emit(records[i])
-		case batch.Times != nil:
-			r.times[slot] = batch.Times[rows[i]]
+			r.out.Emit(records[i])
 		}
 		if i%recordsPerCheck == recordsPerCheck-1 && r.ctx.Err() != nil {
 			return r.ctx.Err()
