@@ -1,6 +1,8 @@
 package disk
 
 import (
+	"bufio"
+	"errors"
 	"strings"
 	"time"
 
@@ -9,6 +11,8 @@ import (
 
 const (
 	tableSuffix = ".sst"
+	// tableBuffer gathers the small blocks of a table into fewer system calls.
+	tableBuffer = 64 << 10
 	// retryPause slows Pebble, which repeats a failed compaction at once until it is closed.
 	retryPause = 10 * time.Millisecond
 )
@@ -43,6 +47,9 @@ func (fs *scratchFS) Create(path string, category vfs.DiskWriteCategory) (file v
 	if err != nil {
 		return nil, err
 	}
+	if table {
+		file = &bufferedFile{file, bufio.NewWriterSize(file, tableBuffer)}
+	}
 	return &scratchFile{File: file, fs: fs, path: path, table: table}, nil
 }
 
@@ -71,7 +78,24 @@ func (f *scratchFile) Write(data []byte) (n int, err error) {
 	return n, err
 }
 
+func (f *scratchFile) Close() error {
+	err := f.File.Close()
+	if f.table {
+		f.fs.db.note(err)
+	}
+	return err
+}
+
 func (*scratchFile) Sync() error                    { return nil }
 func (*scratchFile) SyncData() error                { return nil }
 func (*scratchFile) SyncTo(int64) (bool, error)     { return false, nil }
 func (*scratchFile) Preallocate(int64, int64) error { return nil }
+
+// bufferedFile is for a file that nothing reads until it is closed.
+type bufferedFile struct {
+	vfs.File
+	buffer *bufio.Writer
+}
+
+func (f *bufferedFile) Write(data []byte) (int, error) { return f.buffer.Write(data) }
+func (f *bufferedFile) Close() error                   { return errors.Join(f.buffer.Flush(), f.File.Close()) }
