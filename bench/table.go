@@ -20,8 +20,12 @@ func table(j job, results []result) string {
 			fmt.Fprintf(&skipped, "\nSkipped %s; install it with `bench/peers/install %s`.\n", r.name, r.peer)
 			continue
 		}
+		ratio := 1.0 // also of 0 to 0
+		if own, first := seconds(r), seconds(results[0]); own != first {
+			ratio = own / first
+		}
 		fmt.Fprintf(&rows, "| %s | %d | %.3f | %.2f | %.2f | %.0f |\n",
-			r.name, len(r.wall), seconds(r), seconds(r)/seconds(results[0]), median(r.cpu), slices.Max(r.rss))
+			r.name, len(r.wall), seconds(r), ratio, median(r.cpu), slices.Max(r.rss))
 	}
 	return fmt.Sprintf("### %s\n\n| Contestant | Runs | %s | Ratio | Process CPU s | Peak RSS MiB |\n|---|--:|--:|--:|--:|--:|\n%s%s",
 		j.title, clock, &rows, &skipped)
