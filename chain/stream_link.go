@@ -118,7 +118,8 @@ func (l *link) advance(time int64) error {
 	case flow.Relay:
 		return l.signal(flow.Message{Kind: flow.Watermark, Time: l.watermark})
 	case flow.Advancer:
-		if l.idle {
+		// One that ends without ever having had a row must not hold the others' watermarks back on its way out.
+		if empty := l.backend == nil && l.Metrics.RowsIn.Load() == 0; l.idle && (!empty || time != flow.MaxTime || !l.task.stream.Source) {
 			if err := l.EmitWatermark(l.emitted); err != nil {
 				return err
 			}

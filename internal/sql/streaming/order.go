@@ -106,6 +106,25 @@ func timeSort(at *plan.Node, time int, order []spec.SortKey, in stream) stream {
 	}.apply(at, in)
 }
 
+// joinOffsetToLimit moves an OFFSET below a projection that parts it from its LIMIT. A changelog has
+// no order in which to skip rows, so the two must be one operator.
+func joinOffsetToLimit(n *plan.Node) {
+	op, ok := n.Op.(plan.First)
+	if !ok || len(op.Keys) > 0 {
+		return
+	}
+	between := n.Inputs[0]
+	if _, ok := between.Op.(plan.Project); !ok {
+		return
+	}
+	switch below := between.Inputs[0]; below.Op.(type) {
+	case plan.First, plan.Sort:
+		moved := *n
+		moved.Inputs, moved.Schema = between.Inputs, below.Schema
+		n.Op, n.Inputs = between.Op, []*plan.Node{&moved}
+	}
+}
+
 // firstRows returns what a First, and the one that it skips rows of, pick together, and from which node.
 func firstRows(n *plan.Node, op plan.First) (r rank.Ranking, from *plan.Node) {
 	from = n.Inputs[0]

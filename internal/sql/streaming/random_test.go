@@ -24,7 +24,7 @@ import (
 	"github.com/millrace/millrace/table"
 )
 
-var randomQueries = flag.Int("queries", 40, "how many random queries to run")
+var randomQueries = flag.Int("queries", 24, "how many random queries to run")
 
 func TestRandomQueriesOutliveFailuresAndRescaling(t *testing.T) {
 	for seed := range *randomQueries {

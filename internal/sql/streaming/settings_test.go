@@ -2,7 +2,6 @@ package streaming_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -25,16 +24,22 @@ import (
 // scripted runs a query over the tables a and b of one column k, on a virtual clock.
 func scripted(t *testing.T, settings, query string) (h *enginetest.Harness, a, b *enginetest.Input[keyed], changes func() []string) {
 	h = enginetest.New(t)
-	a, b = enginetest.NewInput[keyed](h), enginetest.NewInput[keyed](h)
 	env := table.NewEnv(h.Env())
-	require.NoError(t, errors.Join(env.CreateView("a", table.FromDataStream(env, a.Stream())), env.CreateView("b", table.FromDataStream(env, b.Stream()))))
+	input := func(name string) *enginetest.Input[keyed] {
+		in := enginetest.NewInput[keyed](h)
+		require.NoError(t, env.CreateView(name, table.FromDataStream(env, in.Stream())))
+		return in
+	}
+	if a = input("a"); strings.Contains(query, " b ") { // a step waits for every input
+		b = input("b")
+	}
 	for _, err := range env.Script(t.Context(), streamingMode+settings) {
 		require.NoError(t, err)
 	}
 	out := enginetest.Capture(h, table.ToChangelogStream[int64](env.Query(query)))
 	return h, a, b, func() (texts []string) {
 		for _, change := range out.Take() {
-			texts = append(texts, fmt.Sprint(change.Kind, " ", change.Row))
+			texts = append(texts, fmt.Sprint([]string{"+I ", "-U ", "+U ", "-D "}[change.Kind], change.Row))
 		}
 		return texts
 	}

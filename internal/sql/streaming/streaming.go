@@ -57,6 +57,9 @@ func lowerAll[T any](roots []*plan.Node, options Options, lower func(*lowering, 
 		}
 	}()
 	roots = optimizer.Rewrite(roots)
+	for _, n := range plan.Walk(roots...) {
+		joinOffsetToLimit(n)
+	}
 	l := &lowering{Options: options, done: map[*plan.Node]stream{}, consumers: map[*plan.Node][]*plan.Node{}}
 	for _, n := range plan.Walk(roots...) {
 		for _, input := range n.Inputs {

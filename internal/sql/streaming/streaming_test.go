@@ -58,6 +58,8 @@ var queries = [][2]string{
 	{"TopN", "SELECT id, n FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY v, id) AS n FROM a) WHERE n BETWEEN 2 AND 4 AND n <> 3"},
 	{"TopN", "SELECT id FROM (SELECT *, RANK() OVER (PARTITION BY k ORDER BY v) AS n FROM a) WHERE 3 > n"},
 	{"TopN", "SELECT k, SUM(v) FROM a GROUP BY k ORDER BY 2 DESC, k LIMIT 2 OFFSET 1"},
+	{"ranks 5 to 13", "SELECT SUM(v) FROM (SELECT v FROM a ORDER BY id DESC LIMIT 9 OFFSET 4)"},
+	{"UpdatingOver", "SELECT k, SUM(n) OVER (ORDER BY k) FROM (SELECT k, COUNT(*) n FROM a GROUP BY k)"},
 	{"Deduplicate", "SELECT id FROM a QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts DESC) = 1"},
 	{"OverAggregate", "SELECT id, ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts), SUM(v) OVER (PARTITION BY k ORDER BY ts ROWS 2 PRECEDING) FROM a"},
 	{"WindowAggregate HOP", "SELECT $w, k, SUM(v) FROM $hop WHERE v > 2 GROUP BY k, $w HAVING window_end > TIMESTAMP '2001-09-09 01:47:00'"},
