@@ -94,8 +94,13 @@ func doledTable(name, options string) string {
 
 func TestAnIdleTableStopsHoldingWindowsBack(t *testing.T) {
 	s := sqltest.New(t)
-	assert.Len(t, s.Run("SET 'table.exec.source.idle-timeout' = '50 ms';"+doledTable("silent", ", 'allows' = '0'")+doledTable("busy", "")+
-		"SELECT COUNT(*) FROM (SELECT ts FROM silent UNION ALL SELECT ts FROM busy) GROUP BY TUMBLE(ts, INTERVAL '10' SECOND) LIMIT 1"), 1)
+	s.Run("SET 'table.exec.source.idle-timeout' = '50 ms';" + doledTable("silent", ", 'allows' = '0'") + doledTable("busy", ", 'allows' = '59'"))
+	windows := s.Query("SELECT COUNT(*) FROM (SELECT ts FROM silent UNION ALL SELECT ts FROM busy) GROUP BY TUMBLE(ts, INTERVAL '10' SECOND)")
+	for change, err := range table.Changes[int64](t.Context(), windows) {
+		require.NoError(t, err)
+		assert.Positive(t, change.Row)
+		break
+	}
 }
 
 const countsToFiles = `CREATE TABLE counts (k BIGINT, v BIGINT) WITH ('connector' = 'filesystem', 'path' = '$DIR/out', 'format' = 'debezium-json');
