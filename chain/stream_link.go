@@ -20,7 +20,7 @@ type State struct {
 // timing is a link's part in a streaming job, where the link is its operator's flow.Stream.
 type timing struct {
 	watermark, emitted int64
-	idle               bool // it last emitted idleness
+	silence            flow.Silence // what it last emitted
 	ended              bool
 	wakeAt             int64
 	cancelWake         func()
@@ -89,10 +89,10 @@ func (l *link) Watermark() int64 { return l.watermark }
 func (l *link) Now() int64       { return l.ctx.Clock.Now() }
 
 func (l *link) EmitWatermark(time int64) error {
-	if time <= l.emitted && !l.idle {
+	if time <= l.emitted && l.silence == flow.Active {
 		return nil
 	}
-	l.emitted, l.idle = max(l.emitted, time), false
+	l.emitted, l.silence = max(l.emitted, time), flow.Active
 	if l.Operator == nil {
 		l.Metrics.Watermark.Store(l.emitted)
 	}
@@ -119,7 +119,7 @@ func (l *link) advance(time int64) error {
 		return l.signal(flow.Message{Kind: flow.Watermark, Time: l.watermark})
 	case flow.Advancer:
 		// One that ends without ever having had a row must not hold the others' watermarks back on its way out.
-		if empty := l.backend == nil && l.Metrics.RowsIn.Load() == 0; l.idle && (!empty || time != flow.MaxTime || !l.task.stream.Source) {
+		if empty := l.backend == nil && l.Metrics.RowsIn.Load() == 0; l.silence != flow.Active && (!empty || time != flow.MaxTime || !l.task.stream.Source) {
 			if err := l.EmitWatermark(l.emitted); err != nil {
 				return err
 			}
@@ -139,19 +139,19 @@ func (l *link) advance(time int64) error {
 }
 
 // EmitIdleness implements flow.Idler.
-func (l *link) EmitIdleness() error {
-	if l.idle {
+func (l *link) EmitIdleness(silence flow.Silence) error {
+	if l.silence == silence {
 		return nil
 	}
-	l.idle = true
+	l.silence = silence
 	for _, next := range l.next {
 		if next.ended {
 			continue
 		}
-		if err := next.signal(flow.Message{Kind: flow.Idleness}); err != nil {
+		if err := next.signal(flow.Message{Kind: flow.Idleness, Time: int64(silence)}); err != nil {
 			return err
 		}
-		if err := next.EmitIdleness(); err != nil {
+		if err := next.EmitIdleness(silence); err != nil {
 			return err
 		}
 	}

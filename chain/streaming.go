@@ -93,7 +93,7 @@ func (s *streaming) step() error {
 	case flow.Watermark:
 		return head.EmitWatermark(message.Time)
 	case flow.Idleness:
-		return head.EmitIdleness()
+		return head.EmitIdleness(flow.Silence(message.Time))
 	case flow.CheckpointBarrier:
 		return s.snapshot()
 	}

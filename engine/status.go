@@ -165,6 +165,10 @@ func (j *Job) observe() (Status, *past) {
 	}
 	if a != nil && a.stream != nil && s.State == Running {
 		s.Checkpoints.Awaited = a.stream.group.Load().Awaited()
+		// A checkpoint may have begun meanwhile, and the one before must not seem to be waiting.
+		j.mu.Lock()
+		s.Checkpoints.History = slices.Clone(h.checkpoints)
+		j.mu.Unlock()
 	}
 	if j.enrolment != nil {
 		s.addWorkers(j.enrolment, a)

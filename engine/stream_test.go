@@ -294,3 +294,13 @@ func TestASilentSourceStopsWhenItsRowsAreNoLongerWanted(t *testing.T) {
 		assert.Equal(t, []string{"[0,10)=1"}, w.out.rows())
 	})
 }
+
+func TestAnInputThatHasEndedSetsTheTimeWhenTheOthersAreIdle(t *testing.T) {
+	inVirtualTime(t, func(t *testing.T, parallelism engine.Option) {
+		file := topic{partitions: []*partition{newPartition("file", 1, 2, 13).end()}, bounded: true}
+		w := &windowJob{topics: append(live(newPartition("silent")), file), timing: spec.Watermarks{Idle: time.Second}}
+		w.start(t, parallelism)
+		settle()
+		assert.Equal(t, []string{"[0,10)=2"}, w.out.rows())
+	})
+}

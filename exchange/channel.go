@@ -56,7 +56,7 @@ type channel struct {
 
 func newChannel(capacity spec.Capacity, producer, consumer *parker) *channel {
 	c := &channel{producer: producer, consumer: consumer}
-	c.watermark = flow.MinTime
+	c.watermark, c.last = flow.MinTime, flow.MinTime
 	c.sent.init(2*capacity.Depth + 2) // watermarks and the like need no credit, only a place
 	c.returned.init(capacity.Depth)
 	return c

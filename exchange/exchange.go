@@ -42,7 +42,7 @@ func NewPlaced(s spec.Exchange, producers int, gates []*Gate, place *spread.Plac
 				continue
 			}
 			c := newChannel(s.Capacity, producer, gate.consumer)
-			c.second, c.untimed = s.Second, s.Untimed
+			c.edge = x
 			if from != to {
 				x.remotes = append(x.remotes, newRemote(x, c, p, first+i, from))
 			}

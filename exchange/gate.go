@@ -63,7 +63,7 @@ func (g *Gate) lend(c *channel, b *buffer) flow.Message {
 	if receiver := g.ctx.Metrics.Receiver; receiver != nil {
 		receiver.BytesIn.Add(int64(b.size))
 	}
-	return flow.Message{Batch: b.batch(), Second: c.second}
+	return flow.Message{Batch: b.batch(), Second: c.edge.spec.Second}
 }
 
 func (g *Gate) giveBack() {

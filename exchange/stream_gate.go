@@ -2,21 +2,28 @@ package exchange
 
 import (
 	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/spec"
 )
 
 // inlet is what a gate knows of one channel.
 type inlet struct {
-	second, untimed bool
-	watermark       int64
-	silent          bool // its producer is idle
-	blocked         bool // its barrier has come, and those of others have not
+	edge *Exchange
+	reading
+	blocked bool // its barrier has come, and those of others have not
+}
+
+// reading is how far event time has come on some channels.
+type reading struct {
+	watermark int64
+	last      int64 // the latest watermark before flow.MaxTime
+	silence   flow.Silence
 }
 
 // streamGate is a Gate in a streaming job: it merges watermarks, and aligns barriers.
 type streamGate struct {
 	*Gate
 	watermark int64
-	idle      bool
+	silence   flow.Silence
 	arrived   int // barriers of the checkpoint being aligned
 	ended     int
 	// sparse is set if the last message suggests that its producer has run dry, so that waiting for more only adds latency.
@@ -63,11 +70,13 @@ func (g *streamGate) Next() (flow.Message, error) {
 func (g *streamGate) receive(c *channel, e envelope) {
 	switch e.kind {
 	case flow.Watermark:
-		c.watermark, c.silent = max(c.watermark, e.time), false
+		if c.watermark, c.silence = max(c.watermark, e.time), flow.Active; c.watermark != flow.MaxTime {
+			c.last = c.watermark
+		}
 	case flow.Idleness:
-		c.silent = true
+		c.silence = flow.Silence(e.time)
 	case flow.EndOfInput:
-		c.watermark, c.silent = flow.MaxTime, false
+		c.watermark, c.silence = flow.MaxTime, flow.Active
 		if g.ended++; g.ended == len(g.channels) {
 			g.queued = append(g.queued, flow.Message{Kind: flow.EndOfInput})
 			return
@@ -96,21 +105,55 @@ func (g *streamGate) align(c *channel, checkpoint int64) {
 
 // merge queues what has changed in the watermark and idleness of all channels together.
 func (g *streamGate) merge() {
-	merged := flow.NewMerge()
-	for _, c := range g.channels {
-		if !c.untimed {
-			merged.Add(c.watermark, c.silent)
+	all := newTally()
+	for rest := g.channels; len(rest) > 0; {
+		first, edge := rest[0], newTally()
+		for ; len(rest) > 0 && rest[0].edge == first.edge; rest = rest[1:] {
+			edge.add(rest[0].reading)
+		}
+		merged := edge.result()
+		// A vacant subtask defers only to its peers, and this gate hears from all of those.
+		if merged.silence == flow.Vacant && first.edge.spec.Ship != spec.Forward {
+			merged.silence = flow.Active
+		}
+		if !first.edge.spec.Untimed {
+			all.add(merged)
 		}
 	}
-	watermark, idle := merged.Result()
-	if watermark > g.watermark || g.idle && !idle {
-		g.watermark, g.idle = max(g.watermark, watermark), false
+	merged := all.result()
+	if merged.watermark > g.watermark || g.silence != flow.Active && merged.silence == flow.Active {
+		g.watermark, g.silence = max(g.watermark, merged.watermark), flow.Active
 		g.queued = append(g.queued, flow.Message{Kind: flow.Watermark, Time: g.watermark})
 	}
-	if idle && !g.idle {
-		g.idle = true
-		g.queued = append(g.queued, flow.Message{Kind: flow.Idleness})
+	if merged.silence != g.silence {
+		g.silence = merged.silence
+		g.queued = append(g.queued, flow.Message{Kind: flow.Idleness, Time: int64(g.silence)})
 	}
+}
+
+// tally merges readings.
+type tally struct {
+	merge   flow.Merge
+	ended   int64 // the greatest last watermark of those that have ended
+	silence flow.Silence
+}
+
+func newTally() tally { return tally{merge: flow.NewMerge(), ended: flow.MinTime} }
+
+func (t *tally) add(r reading) {
+	t.merge.Add(r.watermark, r.silence != flow.Active)
+	if t.silence = max(t.silence, r.silence); r.watermark == flow.MaxTime {
+		t.ended = max(t.ended, r.last)
+	}
+}
+
+// result does not depend on whether a channel ended before or after the others fell silent.
+func (t *tally) result() reading {
+	watermark, silent := t.merge.Result()
+	if !silent {
+		return reading{watermark: watermark, last: t.ended}
+	}
+	return reading{watermark: max(watermark, t.ended), silence: t.silence}
 }
 
 // Stop implements flow.Stopper.

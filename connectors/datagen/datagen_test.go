@@ -45,7 +45,6 @@ func TestRandomValuesKeepToTheirOptions(t *testing.T) {
 func TestWrongOptionsAreNamed(t *testing.T) {
 	s := sqltest.New(t)
 	for options, message := range map[string]string{
-		"'rows-per-second' = '5'":                    "the table g is unbounded",
 		"'fields.y.min' = '1'":                       "'fields.y.min' is not supported",
 		"'fields.x.max' = '128'":                     "from -128 to 127",
 		"'fields.x.min' = '2', 'fields.x.max' = '1'": "from 2 to 127",

@@ -12,7 +12,7 @@ const (
 	Dry
 	// Watermark says that no row with a time up to Time is expected any more.
 	Watermark
-	// Idleness says that the sender holds no watermark back, until it sends another.
+	// Idleness says that the sender holds no watermark back, until it sends another. Time is a [Silence].
 	Idleness
 	// CheckpointBarrier parts the rows that checkpoint number Time covers from those that it does not.
 	CheckpointBarrier

@@ -68,8 +68,21 @@ type Queryable interface {
 // Idler is the runtime's Stream, as the operator that makes watermarks sees it.
 type Idler interface {
 	// EmitIdleness stops holding watermarks back downstream, until the next EmitWatermark.
-	EmitIdleness() error
+	EmitIdleness(silence Silence) error
 }
+
+// Silence is why a subtask holds no watermark back.
+type Silence uint8
+
+const (
+	// Active is no silence.
+	Active Silence = iota
+	// Vacant is a source's subtask with no split. It leaves the watermark to its peers, and no further: idleness
+	// that travels on lets one subtask's watermark overtake another's rows, so it must be the user's choice.
+	Vacant
+	// TimedOut is input that has been silent for longer than the user allows.
+	TimedOut
+)
 
 // Snapshotter is an Operator, or an Input that has state.
 type Snapshotter interface {

@@ -156,17 +156,30 @@ func (w *watermarks) Flush(reason flow.FlushReason) error {
 		}
 	}
 	if idler, ok := w.ctx.Stream.(flow.Idler); ok && idle {
-		return idler.EmitIdleness()
+		return idler.EmitIdleness(w.silence())
 	}
 	return nil
 }
 
+func (w *watermarks) silence() flow.Silence {
+	if w.source != nil && len(w.source.cursors) == 0 && (w.Idle == 0 || w.source.shared.interval == 0) {
+		return flow.Vacant
+	}
+	return flow.TimedOut
+}
+
 // Advance passes on only the last of its input's watermarks.
 func (w *watermarks) Advance(watermark int64) error {
-	if watermark == flow.MaxTime {
-		return w.send(watermark)
+	if watermark != flow.MaxTime {
+		return nil
 	}
-	return nil
+	// If the other inputs downstream are idle, this is as far as their time goes.
+	if last, _ := w.merge(nil); last > w.sent && !w.ctx.FinalOnly {
+		if err := w.send(last); err != nil {
+			return err
+		}
+	}
+	return w.send(watermark)
 }
 
 // watchInput restarts the wait after which an input that has no splits is idle.
