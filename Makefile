@@ -8,7 +8,7 @@ KILLS ?= 500
 SERVED := $(patsubst %,./%/...,$(wildcard connectors cluster monitor cmd))
 
 # The packages whose code runs on several goroutines at once, and those with SIMD kernels of their own or on their hot paths.
-CONCURRENT ?= ./exchange ./chain ./engine ./datastream ./internal/textio
+CONCURRENT ?= ./exchange ./memory ./internal/textio ./engine
 VECTORIZED := ./internal/simd ./internal/swiss ./internal/keys ./internal/text ./internal/eval ./internal/csvio ./internal/jsonio ./formats/parquet/internal/...
 
 # The linter runs vet, which would otherwise take a third of the tests' time.

@@ -86,7 +86,8 @@ func (e *epoch) amend(ctx context.Context, change func(*record)) error {
 		if err == nil && (v.Epoch != e.number || v.Outcome != spread.Unsettled) {
 			return errDeposed
 		}
-		if swapped := false; err == nil {
+		if err == nil {
+			var swapped bool
 			r := v.record
 			change(&r)
 			if swapped, err = e.member.swap(ctx, r); swapped {

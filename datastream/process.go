@@ -18,8 +18,11 @@ type Input[T any] interface {
 	asKeyed() (k Keyed[T], keyed bool)
 }
 
+//nolint:unused // called through Input
 func (s DataStream[T]) asKeyed() (Keyed[T], bool) { return Keyed[T]{stream: s}, false }
-func (k Keyed[T]) asKeyed() (Keyed[T], bool)      { return k, true }
+
+//nolint:unused // called through Input
+func (k Keyed[T]) asKeyed() (Keyed[T], bool) { return k, true }
 
 // Processor is one subtask's process function. Only OnRecord must be set. An error
 // fails the job, and emit is valid only during the call that is given it.

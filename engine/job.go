@@ -26,7 +26,7 @@ const (
 	Running    State = "RUNNING"
 	Failing    State = "FAILING"
 	Restarting State = "RESTARTING"
-	Cancelling State = "CANCELLING" //nolint:misspell // Flink's spelling
+	Cancelling State = "CANCELLING"
 	Failed     State = "FAILED"
 	Canceled   State = "CANCELED"
 	Finished   State = "FINISHED"

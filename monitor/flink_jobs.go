@@ -13,7 +13,6 @@ import (
 // flinkVersion is the release whose replies these follow.
 const flinkVersion = "2.2.0"
 
-//nolint:misspell // Flink spells it both ways
 var (
 	jobStates  = strings.Fields("INITIALIZING CREATED RUNNING FAILING FAILED CANCELLING CANCELED FINISHED RESTARTING SUSPENDED RECONCILING")
 	taskStates = strings.Fields("CREATED SCHEDULED DEPLOYING INITIALIZING RUNNING FINISHED CANCELING CANCELED FAILED RECONCILING")

@@ -100,7 +100,8 @@ func (l *layout) placeKey() (err error) {
 		if err != nil {
 			return fmt.Errorf("the key: %w", err)
 		}
-		field, prefixed := l.schema[column], false
+		var prefixed bool
+		field := l.schema[column]
 		switch field.Name, prefixed = strings.CutPrefix(field.Name, l.keyPrefix); {
 		case !prefixed:
 			return fmt.Errorf("the key's column %s does not start with the prefix '%s'", name, l.keyPrefix)

@@ -35,7 +35,7 @@ type reader struct {
 func (s *split) open(task *connector.Task, at position) (connector.Reader, error) {
 	r := &reader{
 		split: s, task: task, at: at, row: make([][]byte, len(s.columns)),
-		backoff: retry.Backoff{Task: task, What: "reading the " + s.source.String(), Limit: s.patience},
+		backoff: retry.Backoff{Task: task, What: "reading the " + s.String(), Limit: s.patience},
 		decoder: database.NewDecoder(task, s.table, s.columns[:s.width], database.Hex),
 	}
 	r.stamp(0)

@@ -66,8 +66,10 @@ func (s *store) newUpload(ctx context.Context, address string) *upload {
 }
 
 func (u *upload) Write(p []byte) (n int, _ error) {
-	for more := 0; n < len(p) && u.err == nil; n += more {
+	for n < len(p) && u.err == nil {
+		var more int
 		more, u.err = u.fill(p[n:])
+		n += more
 	}
 	return n, u.err
 }

@@ -58,7 +58,7 @@ func (o *operator) Open(ctx *flow.Context, out flow.Output) error {
 	}
 	key := s.Input.Select(s.Keys)
 	named := append(slices.Clip(key), vector.Field{Name: "window", Type: vector.Int64.Type()})
-	o.panes, err = lists.Open(ctx, state.Spec{Name: "panes", Key: named, Partition: len(key), Words: headerWords, Layout: "v1 " + s.Assigner.String(), Rows: rows})
+	o.panes, err = lists.Open(ctx, state.Spec{Name: "panes", Key: named, Partition: len(key), Words: headerWords, Layout: "v1 " + s.String(), Rows: rows})
 	for domain, name := range [...]string{EventTime: "event timers", ProcessingTime: "processing timers"} {
 		if err == nil {
 			o.timers[domain], err = timers.Open(ctx, name, named, len(key))

@@ -182,8 +182,8 @@ func (o operator) apply(at *plan.Node, inputs ...stream) stream {
 }
 
 // stateless returns the node of an operator that stays in the task of its input.
-func stateless(at *plan.Node, title, detail string, schema vector.Schema, in stream, make func() flow.Operator) *plan.Node {
-	return &plan.Node{Op: plan.Stream{Title: title, Detail: detail, New: make}, Inputs: []*plan.Node{in.node}, Schema: schema, Site: at.Site}
+func stateless(at *plan.Node, title, detail string, schema vector.Schema, in stream, build func() flow.Operator) *plan.Node {
+	return &plan.Node{Op: plan.Stream{Title: title, Detail: detail, New: build}, Inputs: []*plan.Node{in.node}, Schema: schema, Site: at.Site}
 }
 
 // onto returns a copy of a logical node that reads lowered ones.
