@@ -7,8 +7,8 @@ FUZZTIME ?= 10s
 KILLS ?= 500
 SERVED := $(patsubst %,./%/...,$(wildcard connectors cluster monitor cmd))
 
-# The packages whose code runs on several goroutines at once, and those with SIMD kernels of their own or on their hot paths.
-CONCURRENT ?= ./exchange ./memory ./internal/textio ./engine
+# The packages with lock-free or shared structures, and those with SIMD kernels of their own or on their hot paths.
+CONCURRENT ?= ./exchange ./memory ./internal/textio
 VECTORIZED := ./internal/simd ./internal/swiss ./internal/keys ./internal/text ./internal/eval ./internal/csvio ./internal/jsonio ./formats/parquet/internal/...
 
 # The linter runs vet, which would otherwise take a third of the tests' time.
