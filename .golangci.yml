@@ -15,6 +15,10 @@ linters:
       - path: _test\.go
         linters: [errcheck]
         text: Close
+      # The generators read as assembly, with these helpers unqualified beside avo's instructions.
+      - source: simd/gen/emit"
+        linters: [staticcheck]
+        text: ST1001
 formatters:
   enable: [gofmt]
 issues:
