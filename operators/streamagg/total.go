@@ -92,9 +92,13 @@ func (t *total) visit(from state.Table, namespace, into int64, f func(totals gro
 	})
 }
 
-// continuesTo reports whether the window has rows that are no longer in slices.
-func (t *total) continuesTo(end int64) bool {
-	return t.method == cumulating && len(between(t.table, end-1, flow.MaxTime)) > 0
+// nextEnd returns the first end, from that one on, of a window with rows that are no longer
+// in slices, or flow.MaxTime. After rescaling it may be far ahead of what some keys have fired.
+func (t *total) nextEnd(from int64) int64 {
+	if periods := between(t.table, from-1, flow.MaxTime); t.method == cumulating && len(periods) > 0 {
+		return max(from, t.windows.NextEnd(periods[0]-t.windows.Size))
+	}
+	return flow.MaxTime
 }
 
 // assemble makes a namespace of the table the window with that end.

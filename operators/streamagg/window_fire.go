@@ -9,14 +9,14 @@ import (
 
 // nextEnd returns the end of the first window that has rows and has not fired, or flow.MaxTime.
 func (o *windowOperator) nextEnd() int64 {
-	end := o.windows.NextEnd(o.fired)
-	if o.total != nil && o.total.continuesTo(end) {
-		return end
+	end, next := o.windows.NextEnd(o.fired), int64(flow.MaxTime)
+	if o.total != nil {
+		next = o.total.nextEnd(end)
 	}
 	if later := between(o.slices, o.windows.Start(end), flow.MaxTime); len(later) > 0 {
-		return max(end, o.windows.NextEnd(later[0]-1))
+		next = min(next, max(end, o.windows.NextEnd(later[0]-1)))
 	}
-	return flow.MaxTime
+	return next
 }
 
 func (o *windowOperator) nextFiring() int64 {

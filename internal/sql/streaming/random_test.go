@@ -27,7 +27,8 @@ import (
 var randomQueries = flag.Int("queries", 24, "how many random queries to run")
 
 func TestRandomQueriesOutliveFailuresAndRescaling(t *testing.T) {
-	for seed := range *randomQueries {
+	const unevenCumulation = 379 // merges subtasks of which only one has fired a cumulating window
+	for _, seed := range append(plan.Span(0, *randomQueries), unevenCumulation) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			g := generator{rand.New(rand.NewPCG(8, uint64(seed)))}
