@@ -47,7 +47,7 @@ func NewList[V any](r *Runtime, name string, ttl TTL) *List[V] {
 	if err == nil && l.ttl > 0 {
 		l.expiry, err = timers.Open(r.Context, name+suffixMark+"ttl", r.spec.Key, len(r.spec.Key))
 	}
-	l.check(err)
+	r.check(err) // it names the state
 	return l
 }
 

@@ -59,14 +59,14 @@ func NewMap[K comparable, V any](r *Runtime, name string, ttl TTL) *Map[K, V] {
 	head.Words, tail.Name, tail.Key = 2, name+suffixMark+"buckets", m.keyWith("bucket", vector.Int32)
 	var err error
 	m.heads, err = r.Context.State.Table(head)
-	m.check(err)
+	r.check(err) // it names the state
 	m.tails, err = r.Context.State.Table(tail)
 	if err == nil && m.ttl > 0 {
 		key := m.keyWith("entry", vector.Bytes)
 		m.aliveKeys = vector.NewBatchBuilder(r.Context.Memory, key)
 		m.expiry, err = timers.OpenTTL(r.Context, name+suffixMark+"ttl", key, len(r.spec.Key), m.ttl)
 	}
-	m.check(err)
+	r.check(err)
 	return m
 }
 

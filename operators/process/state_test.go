@@ -33,15 +33,18 @@ type rig struct {
 	script func(key int64)
 }
 
-func newRig(t *testing.T, ttl TTL) *rig {
-	codec := flow.Codec[int64]{NewDecoder: func() func([]int64, *vector.Batch) ([]int64, error) {
+var (
+	keyCodec = flow.Codec[int64]{NewDecoder: func() func([]int64, *vector.Batch) ([]int64, error) {
 		mapping, _ := rowtype.Of[int64]()
 		return mapping.NewDecoder().Decode
 	}}
+	keyedSpec = Spec{Key: keySchema, Inputs: [2]Input{{Width: 1, Keyed: true, Keys: []int{0}}}}
+)
+
+func newRig(t *testing.T, ttl TTL) *rig {
 	r := &rig{t: t}
-	s := Spec{Key: keySchema, Inputs: [2]Input{{Width: 1, Keyed: true, Keys: []int{0}}}}
 	r.Harness = streamtest.New(t, flowtest.NewJob(t, 0, 64), state.Memory, func() flow.Operator {
-		return New(s, codec, codec, codec, func(rt *Runtime) (f flow.Instance[Function[int64, int64, int64]], _ error) {
+		return New(keyedSpec, keyCodec, keyCodec, keyCodec, func(rt *Runtime) (f flow.Instance[Function[int64, int64, int64]], _ error) {
 			r.value, r.list, r.byKey = NewValue[string](rt, "value", ttl), NewList[string](rt, "list", ttl), NewMap[int, string](rt, "map", ttl)
 			f.Call.First = func(key int64, _ func(int64)) error {
 				r.script(key)
@@ -205,4 +208,19 @@ func TestReadingCanKeepStateAlive(t *testing.T) {
 			assert.Equal(t, step[1], len(value)+len(entry)+len(slices.Collect(r.list.All)))
 		})
 	}
+}
+
+func TestTheBackendsRefusalNamesTheStateOnce(t *testing.T) {
+	r := newRig(t, TTL{})
+	other := New(keyedSpec, keyCodec, keyCodec, keyCodec, func(rt *Runtime) (f flow.Instance[Function[int64, int64, int64]], _ error) {
+		NewValue[string](rt, "list", TTL{})
+		return f, nil
+	})
+	err := other.Open(r.Context, r.SideOutput(0))
+	if err == nil {
+		err = other.Restore(nil)
+	}
+	require.Error(t, err)
+	assert.Equal(t, 1, strings.Count(err.Error(), `state "list"`), err)
+	require.NoError(t, other.Close())
 }

@@ -39,7 +39,7 @@ func NewValue[V any](r *Runtime, name string, ttl TTL) *Value[V] {
 	if err == nil && v.ttl > 0 {
 		v.expiry, err = timers.OpenTTL(r.Context, name+suffixMark+"ttl", r.spec.Key, len(r.spec.Key), v.ttl)
 	}
-	v.check(err)
+	r.check(err) // it names the state
 	return v
 }
 
