@@ -2,6 +2,7 @@ package exchange
 
 import (
 	"strings"
+	"time"
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/vector"
@@ -12,6 +13,9 @@ const (
 	samplesPerRound = 256
 	// A key is worth its name once it has this many of a round's samples.
 	notable = samplesPerRound / 8
+	// After a round that took less than quickRound, the sampler passes over restingBatches.
+	quickRound     = 20 * time.Millisecond
+	restingBatches = 64
 )
 
 // keySampler looks for a key that has many of a producer's rows. It works in rounds over a few random rows of each
@@ -25,6 +29,8 @@ type keySampler struct {
 	named    bool
 
 	samples, hits int
+	resting       int       // batches still to pass over
+	began         time.Time // of the round; zero for the first, which only elects
 }
 
 type counter struct {
@@ -37,7 +43,12 @@ func (s *keySampler) sample(batch *vector.Batch, key []*vector.Vector, hashes []
 	if s.report == nil {
 		return
 	}
-	s.found.Rows += int64(len(hashes))
+	if s.found.Rows += int64(len(hashes)); s.resting > 0 {
+		if s.resting--; s.resting == 0 {
+			s.began = time.Now()
+		}
+		return
+	}
 	for range min(samplesPerBatch, len(hashes)) {
 		s.random = s.random*6364136223846793005 + 1442695040888963407
 		i := s.random >> 32 * uint64(len(hashes)) >> 32
@@ -88,6 +99,11 @@ func (s *keySampler) endRound() {
 		s.suspect, s.named = leader.hash, false
 	}
 	s.counters, s.samples, s.hits = [len(s.counters)]counter{}, 0, 0
+	now := time.Now()
+	if now.Sub(s.began) < quickRound {
+		s.resting = restingBatches
+	}
+	s.began = now
 }
 
 func nameOf(key []*vector.Vector, row int) string {
