@@ -89,6 +89,22 @@ func (v *view) missing() *spread.Worker {
 
 var errUnreadable = errors.New("etcd holds a key that this release cannot read")
 
+// read adds one of the job's keys, given the revisions that created it and last changed it.
+func (v *view) read(key string, value []byte, created, changed int64) (err error) {
+	switch {
+	case key == recordKey:
+		err, v.revision = json.Unmarshal(value, &v.record), changed
+		if v.Version > recordVersion {
+			return fmt.Errorf("it has version %d, and this release reads %d", v.Version, recordVersion)
+		}
+	case strings.HasPrefix(key, workersFolder):
+		e := entry{born: created}
+		err = json.Unmarshal(value, &e)
+		v.entries = append(v.entries, e)
+	}
+	return err
+}
+
 // look reads the job's keys, and makes them the member's view.
 func (m *member) look(ctx context.Context) (*view, error) {
 	ctx, cancel := m.bounded(ctx)
@@ -99,16 +115,8 @@ func (m *member) look(ctx context.Context) (*view, error) {
 	}
 	v := &view{at: answer.Header.Revision}
 	for _, kv := range answer.Kvs {
-		switch key := strings.TrimPrefix(string(kv.Key), m.prefix); {
-		case key == recordKey:
-			err, v.revision = json.Unmarshal(kv.Value, &v.record), kv.ModRevision
-		case strings.HasPrefix(key, workersFolder):
-			e := entry{born: kv.CreateRevision}
-			err = json.Unmarshal(kv.Value, &e)
-			v.entries = append(v.entries, e)
-		}
-		if err != nil || v.Version > recordVersion {
-			return nil, fmt.Errorf("%w, %s; use the newer release that wrote it, or another cluster name", errUnreadable, kv.Key)
+		if err := v.read(strings.TrimPrefix(string(kv.Key), m.prefix), kv.Value, kv.CreateRevision, kv.ModRevision); err != nil {
+			return nil, fmt.Errorf("%w, %s: %w; use the newer release that wrote it, or another cluster name", errUnreadable, kv.Key, err)
 		}
 	}
 	m.show(v)
