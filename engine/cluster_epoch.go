@@ -191,7 +191,7 @@ func (p *part) agree(a *attempt) (err error) {
 		if !j.enrolment.hasRun {
 			j.restored = m.ID
 		}
-		j.log(slog.LevelInfo, "resuming", slog.Int64("checkpoint", m.ID), slog.String("from", from.address))
+		j.logResuming(from, !j.enrolment.hasRun)
 		j.noteRestore(m, from.address)
 		return j.checkDropped(m)
 	}

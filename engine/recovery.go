@@ -140,7 +140,6 @@ func (j *Job) runAttempt(first bool) (*attempt, error) {
 	a := j.newStreamAttempt(from)
 	defer a.cancel()
 	if m := from.manifest; m != nil {
-		attributes := []slog.Attr{slog.Int64("checkpoint", m.ID), slog.String("from", from.address)}
 		if first {
 			j.restored = m.ID
 		}
@@ -149,14 +148,11 @@ func (j *Job) runAttempt(first bool) (*attempt, error) {
 		}
 		if from.own && m.Finished {
 			if j.alreadyFinished = first; first {
-				j.log(slog.LevelInfo, "the job has already finished, so nothing is run; remove its checkpoint folder to run it again", attributes...)
+				j.log(slog.LevelInfo, "the job has already finished, so nothing is run; remove its checkpoint folder to run it again", from.attributes()...)
 			}
 			return a, a.republish()
 		}
-		if from.own && j.settings.restoreFrom != "" {
-			attributes = append(attributes, slog.String("instead_of", j.settings.restoreFrom))
-		}
-		j.log(slog.LevelInfo, "resuming", attributes...)
+		j.logResuming(from, first)
 		j.noteRestore(m, from.address)
 	}
 	if j.folder != nil {
@@ -169,6 +165,23 @@ func (j *Job) runAttempt(first bool) (*attempt, error) {
 		err = checkpoint.ExplainDamage(err, from.address, from.manifest.ID, from.own)
 	}
 	return a, err
+}
+
+func (o origin) attributes() []slog.Attr {
+	return []slog.Attr{slog.Int64("checkpoint", o.manifest.ID), slog.String("from", o.address)}
+}
+
+// logResuming warns if a run passes over its savepoint for a later checkpoint. That is right
+// after a crash, and cannot be told from a rollback, which it leaves without effect.
+func (j *Job) logResuming(from origin, first bool) {
+	if address := j.settings.restoreFrom; first && from.own && address != "" {
+		if m, _, err := checkpoint.Load(j.ctx, address); err != nil || m.JobID != from.manifest.JobID || m.ID < from.manifest.ID {
+			j.log(slog.LevelWarn, "resuming from the checkpoint folder, not from the savepoint; to roll back to the savepoint, give a new checkpoint folder",
+				append(from.attributes(), slog.String("instead_of", address))...)
+			return
+		}
+	}
+	j.log(slog.LevelInfo, "resuming", from.attributes()...)
 }
 
 // checkDropped refuses a checkpoint with state that no operator would take.

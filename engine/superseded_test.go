@@ -1,9 +1,12 @@
 package engine_test
 
 import (
+	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -39,5 +42,23 @@ func TestAFolderFromBeforeTheSavepointIsRefused(t *testing.T) {
 		require.NoError(t, os.RemoveAll(first))
 		run("", newer, engine.RestoreFrom(first))
 		assert.Equal(t, []string{"[0,10)=2", "[10,20)=1"}, w.out.rows())
+	})
+}
+
+func TestARollbackIntoTheSameFolderWarns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		w, savepoint := &windowJob{topics: live(newPartition("p", 1, 2, 11))}, filepath.Join(dir, "savepoint")
+		run := func(stop engine.StopOptions, from string) string {
+			var log strings.Builder
+			job := w.start(t, engine.Checkpoints(filepath.Join(dir, "folder")), engine.RestoreFrom(from), engine.Logger(slog.New(slog.NewTextHandler(&log, nil))))
+			settle()
+			require.NoError(t, job.Stop(t.Context(), stop))
+			return log.String()
+		}
+		run(engine.StopOptions{Savepoint: savepoint}, "")
+		assert.Contains(t, run(engine.StopOptions{}, savepoint), "level=INFO msg=resuming", "the savepoint is the newest checkpoint")
+		assert.Regexp(t, `level=WARN .*to roll back.* instead_of=.*savepoint`, run(engine.StopOptions{}, savepoint))
+		assert.NotContains(t, run(engine.StopOptions{}, ""), "WARN")
 	})
 }
