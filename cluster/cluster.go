@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/engine"
+	"github.com/millrace/millrace/internal/bridge"
 	"github.com/millrace/millrace/internal/spread"
 )
 
@@ -54,7 +55,7 @@ func Join(address string, options ...Option) engine.Option {
 			err = errors.Join(err, option.apply(&c.config))
 		}
 	}
-	return engine.OnCluster(c, cmp.Or(err, c.check()))
+	return bridge.OnCluster(c, cmp.Or(err, c.check())).(engine.Option)
 }
 
 func (c *config) check() error {

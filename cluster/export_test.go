@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/engine"
+	"github.com/millrace/millrace/internal/bridge"
 	"github.com/millrace/millrace/internal/spread"
 )
 
 // JoinSlowly is Join for a worker that is late to read each answer on the links that it dials.
 func JoinSlowly(address string, workers int) engine.Option {
 	etcd, err := parseAddress(address)
-	return engine.OnCluster(slowCluster{&cluster{config: config{etcd: etcd, workers: workers, listen: "127.0.0.1:0", lease: 20 * time.Second}}}, err)
+	return bridge.OnCluster(slowCluster{&cluster{config: config{etcd: etcd, workers: workers, listen: "127.0.0.1:0", lease: 20 * time.Second}}}, err).(engine.Option)
 }
 
 type (

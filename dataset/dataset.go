@@ -57,7 +57,7 @@ func (d DataSet[T]) SetParallelism(n int) DataSet[T] {
 }
 
 // Explain returns the plans of the job that Collect would run.
-func (d DataSet[T]) Explain(format engine.Format) (string, error) {
+func (d DataSet[T]) Explain(format engine.PlanFormat) (string, error) {
 	sink, err := d.collectInto(new([]T))
 	if err != nil {
 		return "", err

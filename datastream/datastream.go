@@ -106,7 +106,7 @@ func (s DataStream[T]) configure(set func(operation *plan.Node)) DataStream[T] {
 }
 
 // Explain returns the plans of the job that Collect would run.
-func (s DataStream[T]) Explain(format engine.Format) (string, error) {
+func (s DataStream[T]) Explain(format engine.PlanFormat) (string, error) {
 	sink := s.collectInto(new([]T))
 	if sink.Err != nil {
 		return "", sink.Err

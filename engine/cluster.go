@@ -21,14 +21,6 @@ import (
 // farewell bounds what a worker does for the others' sake once its own part is over.
 const farewell = 3 * time.Second
 
-// OnCluster makes each job a worker of a cluster. It takes an internal type, and serves cluster.Join, which is the option to use.
-func OnCluster(cluster spread.Cluster, err error) Option {
-	return Option{func(s *settings) error {
-		s.cluster = cluster
-		return err
-	}}
-}
-
 // Now implements spread.Clock, also with no cluster.
 func (r *runner) Now() (time.Time, error) {
 	if r.cluster == nil || r.err != nil { // the job reports a wrong option

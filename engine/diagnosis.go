@@ -16,14 +16,14 @@ const (
 	NotRunning       Cause = "not-running"       // the job has failed, is restarting or has yet to start
 	ConnectorTrouble Cause = "connector-trouble" // a source or sink is retrying
 	HeldWatermark    Cause = "held-watermark"    // one split holds the watermark back
-	WaitingWindow    Cause = "waiting-window"    // a window or timer waits for a watermark that has not come
-	LateRows         Cause = "late-rows"
-	BadRows          Cause = "bad-rows"
-	Bottleneck       Cause = "bottleneck"
-	HotKey           Cause = "hot-key"
-	GrowingState     Cause = "growing-state"
-	StuckCheckpoint  Cause = "stuck-checkpoint"
-	NoOutput         Cause = "no-output" // rows come, and all end at one operator
+	WaitingWindow    Cause = "waiting-window"    // a window or timer waits for a watermark, or a time of the clock, that has not come
+	LateRows         Cause = "late-rows"         // an operator drops rows that are behind the watermark
+	BadRows          Cause = "bad-rows"          // a source passes over malformed records
+	Bottleneck       Cause = "bottleneck"        // an operator has no time to spare
+	HotKey           Cause = "hot-key"           // one key keeps one subtask busy
+	GrowingState     Cause = "growing-state"     // state grows, and has never shrunk
+	StuckCheckpoint  Cause = "stuck-checkpoint"  // a checkpoint or its commit takes long
+	NoOutput         Cause = "no-output"         // rows come, and all end at one operator
 )
 
 // Finding is a reason for a job to be silent or slow. Its wording may change between releases.
@@ -35,6 +35,7 @@ type Finding struct {
 	Problem, Remedy string
 }
 
+// String returns the problem and then the remedy.
 func (f Finding) String() string { return f.Problem + " " + f.Remedy }
 
 // How long something must last to be reported.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/engine"
+	"github.com/millrace/millrace/internal/bridge"
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/state"
@@ -51,7 +52,7 @@ func TestAHealthyJobHasNoFindings(t *testing.T) {
 			feed(1, punctual, p0, p1)
 			require.Empty(t, job.Diagnose())
 		}
-		trend := job.Trend()
+		trend := bridge.Trend(job)
 		last := trend[len(trend)-1]
 		assert.InDelta(t, 2, last.ReadRate, 0.51)
 		assert.InDelta(t, time.Second, last.Lag, float64(1100*time.Millisecond))

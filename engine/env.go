@@ -5,6 +5,10 @@
 // sinks to a logical plan, optimizes it, fuses its operators into the chains of
 // a job graph, and runs each chain as parallel tasks.
 //
+// [Env.Start] gives a [Job] in place of waiting. A job shows its [Status], says why it is silent or slow
+// ([Job.Diagnose]) and answers queries of its state. A streaming one resumes from its [Checkpoints], and is
+// upgraded through [Job.Stop] with a savepoint, and [RestoreFrom].
+//
 // The engine is a guest in its process: it handles no signal, opens no port,
 // leaves the garbage collector's settings alone, and turns panics in jobs into errors.
 package engine
@@ -50,8 +54,8 @@ func (e *Env) Start(ctx context.Context) (*Job, error) {
 
 // With returns an empty environment with further options. Unless one of them is [Memory], the two share their budget.
 func (e *Env) With(options ...Option) *Env {
-	r, ok := (*plan.Program)(e).Runner().(*runner)
-	if !ok {
+	r, err := e.runner()
+	if err != nil {
 		return &Env{}
 	}
 	return (*Env)(plan.NewProgram(&runner{r.with(options), r.watch}))
@@ -73,7 +77,7 @@ func (e *Env) CheckRestore(ctx context.Context) error {
 }
 
 // Explain returns the logical plan, the optimized plan and the job graph of what Execute would run.
-func (e *Env) Explain(format Format) (string, error) {
+func (e *Env) Explain(format PlanFormat) (string, error) {
 	r, sinks, err := e.declared(false)
 	if err != nil {
 		return "", err
@@ -81,13 +85,20 @@ func (e *Env) Explain(format Format) (string, error) {
 	return r.Explain(sinks, uint8(format))
 }
 
-func (e *Env) declared(take bool) (*runner, []*plan.Node, error) {
-	program := (*plan.Program)(e)
-	r, ok := program.Runner().(*runner)
+func (e *Env) runner() (*runner, error) {
+	r, ok := (*plan.Program)(e).Runner().(*runner)
 	if !ok {
-		return nil, nil, errors.New("an engine.Env must come from engine.NewEnv")
+		return nil, errors.New("an engine.Env must come from engine.NewEnv")
 	}
-	sinks, err := program.Sinks(take)
+	return r, nil
+}
+
+func (e *Env) declared(take bool) (*runner, []*plan.Node, error) {
+	r, err := e.runner()
+	if err != nil {
+		return nil, nil, err
+	}
+	sinks, err := (*plan.Program)(e).Sinks(take)
 	if err == nil && len(sinks) == 0 {
 		err = errors.New("the job has no sink, so it would do nothing; call Print, Write, WriteAsText or WriteAsCSV on a data set or stream before each Execute, " +
 			"and give each goroutine that does so its own environment, from Env.With")
@@ -141,5 +152,5 @@ func (r *runner) Explain(sinks []*plan.Node, format uint8) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return describe(sinks, graph).render(Format(format))
+	return describe(sinks, graph).render(PlanFormat(format))
 }

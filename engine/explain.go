@@ -12,12 +12,12 @@ import (
 	"github.com/millrace/millrace/memory"
 )
 
-// Format is a way to write a plan. The wording of plans may change between releases.
-type Format uint8
+// PlanFormat is a way to write a plan. The wording of plans may change between releases.
+type PlanFormat uint8
 
 // The formats.
 const (
-	Text Format = iota
+	Text PlanFormat = iota
 	JSON
 	Graphviz // the optimized plan, with a box around each chain
 )
@@ -31,16 +31,34 @@ type description struct {
 }
 
 type operatorView struct {
-	ID          int            `json:"id"`
-	Kind        string         `json:"kind"`
-	Name        string         `json:"name,omitempty"`
-	Detail      string         `json:"detail,omitempty"`
-	Site        string         `json:"site,omitempty"`
-	Parallelism int            `json:"parallelism,omitempty"`
-	Rows        int64          `json:"estimatedRows,omitempty"`
-	StateID     string         `json:"stateId,omitempty"`
-	Inputs      []edgeView     `json:"inputs,omitempty"`
-	Stats       *OperatorStats `json:"stats,omitempty"`
+	ID          int        `json:"id"`
+	Kind        string     `json:"kind"`
+	Name        string     `json:"name,omitempty"`
+	Detail      string     `json:"detail,omitempty"`
+	Site        string     `json:"site,omitempty"`
+	Parallelism int        `json:"parallelism,omitempty"`
+	Rows        int64      `json:"estimatedRows,omitempty"`
+	StateID     string     `json:"stateId,omitempty"`
+	Inputs      []edgeView `json:"inputs,omitempty"`
+	Stats       *statsView `json:"stats,omitempty"`
+}
+
+// statsView is OperatorStats as a plan in JSON has them.
+type statsView struct {
+	ID          int    `json:"-"`
+	Kind        string `json:"-"`
+	Name        string `json:"-"`
+	Parallelism int    `json:"-"`
+
+	RowsIn     int64         `json:"rowsIn"`
+	RowsOut    int64         `json:"rowsOut"`
+	BadRows    int64         `json:"badRows"`
+	LateRows   int64         `json:"lateRows,omitempty"`
+	Time       time.Duration `json:"nanoseconds"`
+	PeakMemory int64         `json:"peakMemory"`
+	Spilled    int64         `json:"spilled"`
+	Supersteps int           `json:"supersteps,omitempty"`
+	Converged  bool          `json:"converged,omitempty"`
 }
 
 type edgeView struct {
@@ -108,7 +126,7 @@ func describeStep(step *optimizer.Step) operatorView {
 	return view
 }
 
-func (d *description) render(format Format) (string, error) {
+func (d *description) render(format PlanFormat) (string, error) {
 	switch format {
 	case Text:
 		return d.text(), nil
@@ -223,7 +241,7 @@ func (e edgeView) how() string {
 	return how
 }
 
-func (s *OperatorStats) summary() string {
+func (s *statsView) summary() string {
 	if s == nil {
 		return ""
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/checkpoint"
+	"github.com/millrace/millrace/internal/bridge"
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/optimizer"
 	"github.com/millrace/millrace/internal/plan"
@@ -62,7 +63,7 @@ type Job struct {
 	changed     chan struct{} // closed, and replaced, at each transition
 	current     *attempt
 	history     history
-	trend       []TrendPoint
+	trend       []bridge.TrendPoint
 }
 
 func (r *runner) newJob(ctx context.Context, sinks []*plan.Node) (*Job, error) {
@@ -240,7 +241,7 @@ func (j *Job) ID() string { return j.id }
 func (j *Job) Streaming() bool { return j.graph.Streaming }
 
 // Explain returns the job's plans.
-func (j *Job) Explain(format Format) (string, error) {
+func (j *Job) Explain(format PlanFormat) (string, error) {
 	return describe(j.sinks, j.graphOf(j.attempt())).render(format)
 }
 

@@ -25,27 +25,27 @@ type Result struct {
 
 // OperatorStats are one operator's counts, summed over its subtasks and supersteps.
 type OperatorStats struct {
-	ID          int    `json:"-"` // its number in the optimized plan
-	Kind        string `json:"-"` // such as Source, Map or HashJoin
-	Name        string `json:"-"` // the user's, if any
-	Parallelism int    `json:"-"`
+	ID          int    // its number in the optimized plan
+	Kind        string // such as Source, Map or HashJoin
+	Name        string // the user's, if any
+	Parallelism int
 
-	RowsIn  int64 `json:"rowsIn"`
-	RowsOut int64 `json:"rowsOut"`
+	RowsIn  int64
+	RowsOut int64
 	// BadRows counts malformed records that a source skipped or kept with NULLs.
-	BadRows int64 `json:"badRows"`
+	BadRows int64
 	// LateRows counts rows that came behind the watermark, and were dropped or sent to a side output.
-	LateRows int64 `json:"lateRows,omitempty"`
+	LateRows int64
 	// Time is spent in the operator itself, which includes waiting for a second input.
-	Time time.Duration `json:"nanoseconds"`
+	Time time.Duration
 	// PeakMemory adds up each subtask's peak, in bytes.
-	PeakMemory int64 `json:"peakMemory"`
+	PeakMemory int64
 	// Spilled is the bytes written to spill files, before compression.
-	Spilled int64 `json:"spilled"`
+	Spilled int64
 
 	// Supersteps is how often an iteration ran. Converged is false if it was stopped by its limit.
-	Supersteps int  `json:"supersteps,omitempty"`
-	Converged  bool `json:"converged,omitempty"`
+	Supersteps int
+	Converged  bool
 }
 
 func newResult(a *attempt, d *description, duration time.Duration) *Result {
@@ -67,13 +67,13 @@ func newResult(a *attempt, d *description, duration time.Duration) *Result {
 			total.Spilled += m.SpilledBytes.Load()
 		}
 		r.Operators = append(r.Operators, total)
-		d.Optimized[i].Stats = &total
+		d.Optimized[i].Stats = (*statsView)(&total)
 	}
 	return r
 }
 
 // Explain is [Env.Explain] with each operator's rows, time, memory and spill.
-func (r *Result) Explain(format Format) (string, error) { return r.description.render(format) }
+func (r *Result) Explain(format PlanFormat) (string, error) { return r.description.render(format) }
 
 // Accumulated returns the total of the accumulator with that name, and whether
 // any subtask added to one of that name and type.

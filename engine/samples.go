@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"slices"
 	"time"
+
+	"github.com/millrace/millrace/internal/bridge"
 )
 
 const (
@@ -112,26 +114,8 @@ func (s *Status) addRates(since sample) {
 	}
 }
 
-// TrendPoint is a running job's totals at one moment.
-type TrendPoint struct {
-	Time time.Time
-	// ReadRate and WriteRate are the rows per second of all sources, and of all sinks.
-	ReadRate, WriteRate float64
-	// Lag is the greatest of any subtask.
-	Lag time.Duration
-	// Memory is what operators and their state hold, and StateOnDisk the rest of the state.
-	Memory, StateOnDisk int64
-}
-
-// Trend returns a point for every two seconds that the job has run, for the last five minutes.
-func (j *Job) Trend() []TrendPoint {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return slices.Clone(j.trend)
-}
-
-func pointOf(s Status) TrendPoint {
-	p := TrendPoint{Time: s.Time}
+func pointOf(s Status) bridge.TrendPoint {
+	p := bridge.TrendPoint{Time: s.Time}
 	for _, operator := range s.Operators {
 		for _, subtask := range operator.Subtasks {
 			if len(operator.Inputs) == 0 || operator.Kind == "Source" {

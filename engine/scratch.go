@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 
-	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/memory"
 )
 
@@ -11,10 +10,10 @@ import (
 // budget, and a file in its spill folder. The caller closes both. Only this process can reach them, so
 // an environment on a cluster refuses.
 func (e *Env) Scratch(name string) (*memory.Account, *memory.SpillFile, error) {
-	r, ok := (*plan.Program)(e).Runner().(*runner)
+	r, err := e.runner()
 	switch {
-	case !ok:
-		return nil, nil, errors.New("an engine.Env must come from engine.NewEnv")
+	case err != nil:
+		return nil, nil, err
 	case r.err != nil:
 		return nil, nil, r.err
 	case r.cluster != nil:

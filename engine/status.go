@@ -39,9 +39,11 @@ type Status struct {
 
 // OperatorStatus is one operator's part of a [Status].
 type OperatorStatus struct {
-	ID                       int // its number in the optimized plan
-	Kind, Name, Detail, Site string
-	// StateID names its state in checkpoints, if it has any.
+	ID     int    // its number in the optimized plan
+	Kind   string // such as Source, Map or HashJoin
+	Name   string // the user's, if any
+	Detail string // as plans show it
+	// StateID names its state in checkpoints, if it has any. Keyed is set if some of that is keyed.
 	StateID  string
 	Keyed    bool
 	Inputs   []InputStatus
@@ -61,8 +63,8 @@ type HotKeyStatus struct {
 
 // InputStatus is an edge into an operator.
 type InputStatus struct {
-	From int
-	Ship string
+	From int    // the id of an operator
+	Ship string // how rows are dealt out, as plans show it
 }
 
 // SubtaskStatus is one subtask's counts for one operator.
@@ -104,8 +106,8 @@ type SplitStatus struct {
 // ChainStatus is a group of operators that share their tasks.
 type ChainStatus struct {
 	ID        int
-	Operators []int
-	Tasks     []TaskStatus
+	Operators []int        // their ids
+	Tasks     []TaskStatus // by subtask
 }
 
 // TaskStatus is how long a task has waited for input, waited for the tasks that it feeds, and worked.
@@ -225,7 +227,7 @@ func hottest(inputs [][]flow.HotKey) (hot *HotKeyStatus) {
 func operatorStatus(a *attempt, step *optimizer.Step) OperatorStatus {
 	view := describeStep(step)
 	o := OperatorStatus{
-		ID: step.ID, Kind: view.Kind, Name: step.Name, Detail: view.Detail, Site: step.Site, StateID: step.StateID, Keyed: step.Keyed,
+		ID: step.ID, Kind: view.Kind, Name: step.Name, Detail: view.Detail, StateID: step.StateID, Keyed: step.Keyed,
 		Subtasks: unstarted(step.Parallelism),
 	}
 	for _, e := range view.Inputs {

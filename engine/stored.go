@@ -29,7 +29,8 @@ type StoredCheckpoint struct {
 
 // StoredOperator is one operator's part of a [StoredCheckpoint].
 type StoredOperator struct {
-	ID, Name    string
+	ID          string // as in [OperatorStatus.StateID]
+	Name        string
 	Parallelism int
 	Bytes       int64
 	// Watermark is the least of its subtasks', in milliseconds since 1970:

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/millrace/millrace/engine"
+	"github.com/millrace/millrace/internal/bridge"
 	"github.com/millrace/millrace/metric"
 )
 
@@ -75,7 +76,7 @@ func liveJob(_ *http.Request, job *engine.Job) (object, error) {
 	s := statusOf(job)
 	view := headline(job, &s)
 	view["chains"], view["checkpoints"], view["errors"] = each(verticesOf(&s), vertex.live), checkpoints(&s), exceptions(&s)["exceptionHistory"]
-	view["trend"] = each(job.Trend(), func(p engine.TrendPoint) object {
+	view["trend"] = each(bridge.Trend(job), func(p bridge.TrendPoint) object {
 		return object{"time": p.Time.UnixMilli(), "read": p.ReadRate, "written": p.WriteRate, "lag": p.Lag.Milliseconds(), "memory": p.Memory, "disk": p.StateOnDisk}
 	})
 	return view, nil

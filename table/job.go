@@ -80,7 +80,7 @@ func (e *Env) execute(ctx context.Context, j job) (*engine.Result, error) {
 }
 
 // explain returns the plans of the job that execute would run.
-func (e *Env) explain(config session.Config, format engine.Format, sinks ...*plan.Node) (string, error) {
+func (e *Env) explain(config session.Config, format engine.PlanFormat, sinks ...*plan.Node) (string, error) {
 	env, err := e.fork(job{config: config, sinks: sinks}, nil)
 	if err != nil {
 		return "", err

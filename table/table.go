@@ -55,7 +55,7 @@ func (t *Table) Schema() vector.Schema {
 }
 
 // Explain returns the plans of the job that reads the table.
-func (t *Table) Explain(format engine.Format) (string, error) {
+func (t *Table) Explain(format engine.PlanFormat) (string, error) {
 	if err := t.Err(); err != nil {
 		return "", err
 	}

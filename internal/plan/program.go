@@ -11,7 +11,7 @@ import (
 // Runner is the engine, as the user APIs see it.
 type Runner interface {
 	Run(ctx context.Context, sinks []*Node) error
-	// Explain takes an engine.Format.
+	// Explain takes an engine.PlanFormat.
 	Explain(sinks []*Node, format uint8) (string, error)
 	// Fork returns an empty program with the same options and budget, and with
 	// another parallelism unless that is 0. Unless it is nil, watch is called as
