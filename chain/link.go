@@ -21,6 +21,8 @@ type link struct {
 	done bool // the step needs no more input
 	// labels name the step in CPU profiles.
 	labels context.Context
+	// sizes is for what the step emits, and sideSizes for the side output that it takes.
+	sizes, sideSizes byteSampler
 	timing
 }
 
@@ -77,7 +79,9 @@ func (l *link) deliver(batch *vector.Batch, port int) error {
 	if rows == 0 {
 		return nil
 	}
+	bytes := l.bytesOf(batch, port)
 	l.Metrics.RowsOut.Add(rows)
+	l.Metrics.BytesOut.Add(bytes)
 	if err := l.task.check(); err != nil {
 		return err
 	}
@@ -88,6 +92,7 @@ func (l *link) deliver(batch *vector.Batch, port int) error {
 			continue
 		}
 		next.Metrics.RowsIn.Add(rows)
+		next.Metrics.BytesIn.Add(bytes)
 		caller := l.task.enter(next)
 		if err := next.leave(caller, next.push(batch)); err != nil {
 			return err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/memory"
+	"github.com/millrace/millrace/vector"
 )
 
 // Step is one subtask's instance of an operator, and what follows it in the chain.
@@ -26,6 +27,8 @@ type Step struct {
 	// Lends is set if the step's rows may refer to far more bytes than it holds,
 	// as when many share one long string. The task then cuts its batches by size.
 	Lends bool
+	// RecordSize is set if the step emits Go values, and returns the bytes of one.
+	RecordSize func(batch *vector.Batch, row int) int
 	// Port is the side output of the step before that this one takes, or 0.
 	Port int
 	// State is set for a step that checkpoints cover.

@@ -226,7 +226,7 @@ func TestTheDiagnosisNamesTheBottleneck(t *testing.T) {
 			assert.Regexp(t, `^Process.*"probe" is the bottleneck.* takes \d{3,4} rows a second`, only(t, job, engine.Bottleneck))
 			if s := job.Status(); keys != nil {
 				assert.Greater(t, s.Chains[0].Tasks[0].BackpressuredLoad+s.Chains[0].Tasks[1].BackpressuredLoad, 0.9)
-				assert.Positive(t, s.Operators[1].Subtasks[0].BytesIn)
+				assert.Positive(t, s.Operators[1].Subtasks[0].BytesReceived)
 				assert.Nil(t, s.Operators[1].HotKey)
 			}
 		})

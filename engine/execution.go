@@ -166,6 +166,9 @@ func (x *execution) newTask(head *optimizer.Step, subtask int) *chain.Task {
 // newStep makes one subtask's instance of a step and of those chained to it.
 func (x *execution) newStep(step *optimizer.Step, subtask int) *chain.Step {
 	s := &chain.Step{Name: label(step), Metrics: &x.stats[step].subtasks[subtask], Lends: lends(step)}
+	if step.Records != nil {
+		s.RecordSize = step.Records.Size
+	}
 	if side, ok := step.Op.(plan.SideOutput); ok {
 		s.Port = side.Port
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/millrace/millrace/metric"
 )
 
-// Status is a job at one moment. Its counts are those of the current attempt. Event times are
+// Status is a job at one moment. Its counts are those of the current attempt. Event and processing times are
 // milliseconds since 1970: a watermark is math.MinInt64 before the first, and math.MaxInt64 at the end of input.
 // Rates and loads are those of the last few seconds, and 0 unless the job is running.
 type Status struct {
@@ -72,13 +72,17 @@ type SubtaskStatus struct {
 	RowsIn, RowsOut int64
 	// RowsInRate and RowsOutRate are per second.
 	RowsInRate, RowsOutRate float64
-	// BytesIn and BytesOut count what goes through exchanges.
+	// BytesIn and BytesOut are the size of those rows in memory, estimated from a sample where it varies.
 	BytesIn, BytesOut int64
-	BadRows, LateRows int64
+	// BytesReceived and BytesSent count what goes through exchanges, from and to other tasks.
+	BytesReceived, BytesSent int64
+	BadRows, LateRows        int64
 	// LastLate is the time of the latest late row.
 	LastLate int64
 	// Watermark is that of its input. NextFiring is the one that its earliest window or timer waits for, or 0.
 	Watermark, NextFiring int64
+	// NextClockFiring is the processing time that its earliest window or timer waits for, or 0.
+	NextClockFiring int64
 	// Lag is how far the watermark is behind the clock, or 0 without one.
 	Lag time.Duration
 	// Memory is what it holds now, beside its keyed state and any table that all subtasks share.
@@ -254,10 +258,12 @@ func isTime(watermark int64) bool { return watermark != flow.MinTime && watermar
 
 func subtaskStatus(m *flow.Metrics, now int64) SubtaskStatus {
 	s := SubtaskStatus{
-		RowsIn: m.RowsIn.Load(), RowsOut: m.RowsOut.Load(), BytesOut: m.BytesOut.Load(), BadRows: m.BadRows.Load(),
-		LateRows: m.LateRows.Load(), LastLate: m.LastLate.Load(), Watermark: m.Watermark.Load(), NextFiring: m.NextFiring.Load(),
+		RowsIn: m.RowsIn.Load(), RowsOut: m.RowsOut.Load(), BytesIn: m.BytesIn.Load(), BytesOut: m.BytesOut.Load(),
+		BytesReceived: m.BytesReceived.Load(), BytesSent: m.BytesSent.Load(), BadRows: m.BadRows.Load(),
+		LateRows: m.LateRows.Load(), LastLate: m.LastLate.Load(),
+		Watermark: m.Watermark.Load(), NextFiring: m.NextFiring.Load(), NextClockFiring: m.NextClockFiring.Load(),
 		Time: time.Duration(m.BusyNanos.Load()), PeakMemory: m.PeakBytes.Load(), Spilled: m.SpilledBytes.Load(),
-		BytesIn: m.BytesIn.Load(), Memory: m.Memory.Load().UsedWithChildren(), Metrics: m.User.Read(),
+		Memory: m.Memory.Load().UsedWithChildren(), Metrics: m.User.Read(),
 	}
 	if isTime(s.Watermark) {
 		s.Lag = time.UnixMilli(now).Sub(time.UnixMilli(s.Watermark))

@@ -80,7 +80,7 @@ func (c *channel) send(ctx *flow.Context, capacity spec.Capacity) error {
 	c.inFlight++
 	c.inFlightBytes += b.size
 	if sender := ctx.Metrics.Sender; sender != nil {
-		sender.BytesOut.Add(int64(b.size))
+		sender.BytesSent.Add(int64(b.size))
 	}
 	return c.post(ctx, envelope{buffer: b})
 }

@@ -61,7 +61,7 @@ func (g *Gate) Next() (flow.Message, error) {
 func (g *Gate) lend(c *channel, b *buffer) flow.Message {
 	g.lent, g.lender, g.flushed = b, c, false
 	if receiver := g.ctx.Metrics.Receiver; receiver != nil {
-		receiver.BytesIn.Add(int64(b.size))
+		receiver.BytesReceived.Add(int64(b.size))
 	}
 	return flow.Message{Batch: b.batch(), Second: c.edge.spec.Second}
 }

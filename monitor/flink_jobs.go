@@ -63,7 +63,7 @@ func (m *Monitor) features([]engine.Status) object {
 }
 
 func (m *Monitor) taskManagers(jobs []engine.Status) object {
-	return object{"taskmanagers": each(m.workers(jobs), func(w Worker) object {
+	return object{"taskmanagers": each(m.workers(jobs), func(w worker) object {
 		resource := func(slots int, memory int64) object {
 			return object{"cpuCores": float64(w.CPUs*slots) / float64(max(w.Slots, 1)), "managedMemory": memory >> 20, "networkMemory": 0, "extendedResources": object{}}
 		}

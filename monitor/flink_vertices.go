@@ -72,11 +72,11 @@ func (v vertex) metrics(from, to int) object {
 	var readBytes, readRows, writeBytes, writeRows, backpressured, idle, busy int64
 	for i := from; i < to; i++ {
 		task, head := v.Tasks[i], v.operators[0].Subtasks[i]
-		readBytes, readRows = readBytes+head.BytesIn, readRows+head.RowsIn
+		readBytes, readRows = readBytes+head.BytesReceived, readRows+head.RowsIn
 		backpressured, idle, busy = backpressured+task.Backpressured.Milliseconds(), idle+task.Idle.Milliseconds(), busy+task.Busy.Milliseconds()
 		for _, o := range v.operators {
-			if s := o.Subtasks[i]; s.BytesOut > 0 {
-				writeBytes, writeRows = writeBytes+s.BytesOut, writeRows+s.RowsOut
+			if s := o.Subtasks[i]; s.BytesSent > 0 {
+				writeBytes, writeRows = writeBytes+s.BytesSent, writeRows+s.RowsOut
 			}
 		}
 	}
@@ -97,7 +97,13 @@ func (v vertex) summary() object {
 func (v vertex) details() object {
 	subtasks := make([]object, len(v.Tasks))
 	for i := range subtasks {
-		subtasks[i] = timed(v.job, object{"subtask": i, "status": taskState[v.job.State], "attempt": v.job.FailureCount, "metrics": v.metrics(i, i+1)})
+		subtasks[i] = timed(v.job, object{
+			"subtask": i, "status": taskState[v.job.State], "attempt": v.job.FailureCount, "metrics": v.metrics(i, i+1),
+			"operators": each(v.operators, func(o engine.OperatorStatus) object {
+				s := o.Subtasks[i]
+				return object{"id": o.ID, "name": titleOf(o), "rows-in": s.RowsIn, "rows-out": s.RowsOut, "bytes-in": s.BytesIn, "bytes-out": s.BytesOut}
+			}),
+		})
 	}
 	return object{
 		"id": vertexID(v.ID), "name": v.name(), "parallelism": len(v.Tasks), "maxParallelism": plan.MaxParallelism, "now": v.job.Time.UnixMilli(), "subtasks": subtasks,

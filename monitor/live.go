@@ -66,7 +66,7 @@ func (m *Monitor) liveJobs(*http.Request) (object, error) {
 	}
 	return object{
 		"jobs": append(jobs, ended...), "sql": m.config.SQL != nil, "savepointDir": Mask(m.config.SavepointDir),
-		"workers": each(m.workers(statuses), func(w Worker) object {
+		"workers": each(m.workers(statuses), func(w worker) object {
 			return object{"id": w.ID, "address": w.Address, "slots": w.Slots, "freeSlots": w.FreeSlots, "cpus": w.CPUs, "memoryLimit": w.MemoryLimit, "memoryUsed": w.MemoryUsed}
 		}),
 	}, nil
@@ -95,7 +95,8 @@ func (v vertex) live() object {
 func liveOperator(o engine.OperatorStatus) object {
 	view := object{"id": o.ID, "kind": o.Kind, "name": o.Name, "detail": o.Detail, "hotKey": nil, "subtasks": each(o.Subtasks, func(s engine.SubtaskStatus) object {
 		view := object{
-			"rowsIn": s.RowsIn, "rowsOut": s.RowsOut, "inRate": s.RowsInRate, "outRate": s.RowsOutRate, "late": s.LateRows, "watermark": nil,
+			"rowsIn": s.RowsIn, "rowsOut": s.RowsOut, "bytesIn": s.BytesIn, "bytesOut": s.BytesOut,
+			"inRate": s.RowsInRate, "outRate": s.RowsOutRate, "late": s.LateRows, "watermark": nil,
 			"memory": s.Memory + s.StateMemory, "spilled": s.Spilled + s.StateOnDisk, "entries": s.StateEntries,
 			"metrics": each(s.Metrics, func(r metric.Reading) object {
 				return object{"name": r.Name, "kind": r.Kind, "count": r.Count, "value": finite(r.Value)}

@@ -100,8 +100,10 @@ func measureCheckpoints(in scope, c engine.CheckpointsStatus) {
 func measureSubtask(in scope, s engine.SubtaskStatus, keyed bool) {
 	add(in, "rows_in_total", s.RowsIn, "Rows that the operator was given.")
 	add(in, "rows_out_total", s.RowsOut, "Rows that the operator emitted.")
-	add(in, "in_bytes_total", s.BytesIn, "Bytes received through exchanges.")
-	add(in, "out_bytes_total", s.BytesOut, "Bytes sent through exchanges.")
+	add(in, "in_bytes_total", s.BytesIn, "Estimated size in memory of the rows that the operator was given.")
+	add(in, "out_bytes_total", s.BytesOut, "Estimated size in memory of the rows that the operator emitted.")
+	add(in, "exchange_received_bytes_total", s.BytesReceived, "Bytes received from other tasks.")
+	add(in, "exchange_sent_bytes_total", s.BytesSent, "Bytes sent to other tasks.")
 	add(in, "late_rows_total", s.LateRows, "Rows that came behind the watermark.")
 	add(in, "bad_rows_total", s.BadRows, "Malformed records that were skipped or read with NULLs.")
 	add(in, "operator_seconds_total", s.Time.Seconds(), "Time spent in the operator.")

@@ -31,15 +31,13 @@ type Config struct {
 	Files *connector.Confinement
 	// Slots is what this process reports as its own. The default is GOMAXPROCS, or those in use if they are more.
 	Slots int
-	// Workers, if set, lists the processes of a cluster, in place of this one.
-	Workers func() []Worker
 	// SQL, if set, gets the requests under /sql/ that Access admits, and the dashboard shows its SQL editor.
 	// The command's serve sets it, with the routes in docs/operations.md.
 	SQL http.Handler
 }
 
-// Worker is a process that runs tasks: a task manager, in Flink's words.
-type Worker struct {
+// worker is a process that runs tasks: a task manager, in Flink's words.
+type worker struct {
 	ID, Address             string
 	Slots, FreeSlots, CPUs  int
 	MemoryLimit, MemoryUsed int64
@@ -95,20 +93,17 @@ func (m *Monitor) statuses() (all []engine.Status) {
 	return all
 }
 
-func (m *Monitor) workers(jobs []engine.Status) []Worker {
-	if m.config.Workers != nil {
-		return m.config.Workers()
-	}
+func (m *Monitor) workers(jobs []engine.Status) []worker {
 	if len(jobs) > 0 && len(jobs[0].Workers) > 0 {
-		return each(jobs[0].Workers, func(w engine.WorkerStatus) Worker {
-			worker := Worker{ID: w.ID, Address: w.Address, Slots: w.Slots, CPUs: w.Slots, MemoryLimit: w.MemoryLimit, MemoryUsed: w.MemoryUsed}
+		return each(jobs[0].Workers, func(w engine.WorkerStatus) worker {
+			one := worker{ID: w.ID, Address: w.Address, Slots: w.Slots, CPUs: w.Slots, MemoryLimit: w.MemoryLimit, MemoryUsed: w.MemoryUsed}
 			if !w.Active || jobs[0].State.Ended() {
-				worker.FreeSlots = w.Slots
+				one.FreeSlots = w.Slots
 			}
-			return worker
+			return one
 		})
 	}
-	w, used := Worker{ID: "local", Address: "this process", CPUs: runtime.GOMAXPROCS(0)}, 0
+	w, used := worker{ID: "local", Address: "this process", CPUs: runtime.GOMAXPROCS(0)}, 0
 	for _, job := range jobs {
 		w.MemoryLimit, w.MemoryUsed = max(w.MemoryLimit, job.MemoryLimit), max(w.MemoryUsed, job.MemoryUsed)
 		if !job.State.Ended() {
@@ -117,5 +112,5 @@ func (m *Monitor) workers(jobs []engine.Status) []Worker {
 	}
 	w.Slots = max(cmp.Or(m.config.Slots, w.CPUs), used)
 	w.FreeSlots = w.Slots - used
-	return []Worker{w}
+	return []worker{w}
 }

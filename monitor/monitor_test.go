@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -56,20 +57,24 @@ func start(t *testing.T, config monitor.Config) *fixture {
 	}).SetParallelism(1)
 	sums := make(chan sale, 3)
 	measured.KeyBy("Shop").Sum("Amount").Name("<b>totals").ToChannel(sums)
-	var err error
-	f.job, err = env.Start(t.Context())
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		f.job.Cancel()
-		<-f.job.Done()
-	})
+	f.run(env)
 	for _, one := range []sale{{"a/b", 1}, {"c", 10}, {"a/b", 100}} {
 		f.sales <- one
 		<-sums
 	}
 	require.NoError(t, f.job.Checkpoint(t.Context()))
-	f.route = "/jobs/" + f.job.ID()
 	return f
+}
+
+func (f *fixture) run(env *engine.Env) {
+	var err error
+	f.job, err = env.Start(f.t.Context())
+	require.NoError(f.t, err)
+	f.t.Cleanup(func() {
+		f.job.Cancel()
+		<-f.job.Done()
+	})
+	f.route = "/jobs/" + f.job.ID()
 }
 
 func local(method, route, body string) *http.Request {
@@ -179,13 +184,29 @@ func TestRepliesHaveTheFieldsOfFlinks(t *testing.T) {
 	}
 }
 
-func TestAClusterListsItsWorkers(t *testing.T) {
-	f := start(t, monitor.Config{Workers: func() []monitor.Worker {
-		return []monitor.Worker{{ID: "a", Slots: 4, FreeSlots: 1}, {ID: "b", Slots: 2}}
-	}})
-	assert.EqualValues(t, 6, f.get("/overview")["slots-total"])
-	assert.Equal(t, "b", at(f.get("/taskmanagers"), "taskmanagers", 1, "id"))
-	assert.Len(t, f.get("/live")["workers"], 2)
+func TestEveryOperatorCountsItsBytes(t *testing.T) {
+	f := start(t, monitor.Config{})
+	operators := f.job.Status().Operators
+	var emitted int64
+	for _, o := range operators {
+		var in, out int64
+		for _, s := range o.Subtasks {
+			in, out = in+s.BytesIn, out+s.BytesOut
+		}
+		assert.Equal(t, emitted, in, o.Kind)
+		if emitted = out; o.Kind == "MapWith" {
+			assert.EqualValues(t, 3*unsafe.Sizeof(sale{})+uintptr(len("a/b"+"c"+"a/b")), out)
+			assert.Zero(t, o.Subtasks[0].BytesSent)
+		} else if o.Kind != "Sink" {
+			assert.Positive(t, out, o.Kind)
+		}
+	}
+
+	first := at(f.get(f.route), "vertices", 0)
+	assert.Zero(t, at(first, "metrics", "read-bytes"), "a vertex counts only exchanges")
+	source := at(f.get(f.route+"/vertices/"+at(first, "id").(string)), "subtasks", 0, "operators", 0)
+	assert.EqualValues(t, operators[0].Subtasks[0].BytesOut, at(source, "bytes-out"))
+	assert.Equal(t, at(source, "bytes-out"), at(f.get(f.route+"/live"), "chains", 0, "operators", 0, "subtasks", 0, "bytesOut"))
 }
 
 func TestSavepointsAndStopsAreAsynchronous(t *testing.T) {

@@ -28,6 +28,7 @@ func TestMetricsHaveTheEnginesAndTheProgramsOwn(t *testing.T) {
 	for _, line := range []string{
 		`job_state\{.*state="RUNNING"\} 1`, `checkpoints_completed_total\{.*\} 1`, `last_checkpoint_size_bytes\{.*\} [1-9].*`,
 		`rows_in_total\{.*operator="MapWith".*\} 3`, `in_bytes_total\{.*totals.*\} [1-9].*`, `state_entries\{.*\} [12]`, `memory_bytes\{.*\} [1-9].*`,
+		`out_bytes_total\{.*operator="MapWith".*\} [1-9].*`, `exchange_received_bytes_total\{.*totals.*\} [1-9].*`, `exchange_sent_bytes_total\{.*\} [1-9].*`,
 		`task_idle_seconds_total\{.*\} .*`, `user_total\{.*name="seen".*\} 3`, `user_value\{.*name="last".*\} -100`,
 		`user_events_total\{.*name="pace".*\} 3`, `user_observations_bucket\{.*le="50"\} 2`, `user_observations_sum\{.*\} 111`,
 	} {

@@ -12,11 +12,11 @@ import (
 // Metrics are one subtask's counts for one operator. Any goroutine may read them.
 type Metrics struct {
 	// The runtime keeps these.
-	RowsIn, RowsOut atomic.Int64
-	BytesIn         atomic.Int64 // received through exchanges
-	BytesOut        atomic.Int64 // sent through exchanges
-	BusyNanos       atomic.Int64
-	PeakBytes       atomic.Int64
+	RowsIn, RowsOut          atomic.Int64
+	BytesIn, BytesOut        atomic.Int64 // estimated
+	BytesReceived, BytesSent atomic.Int64 // through exchanges
+	BusyNanos                atomic.Int64
+	PeakBytes                atomic.Int64
 	// Watermark is the operator's input's, or for a source its output's.
 	Watermark atomic.Int64
 	// AligningSince is when a gate got the first barrier of a checkpoint, in Unix nanoseconds.
@@ -39,12 +39,29 @@ type Metrics struct {
 	LastLate atomic.Int64
 	// NextFiring is the watermark that the earliest window or timer waits for, or 0.
 	NextFiring atomic.Int64
-	Trouble    atomic.Pointer[string]
-	User       metric.Group
+	// NextClockFiring is the same in processing time.
+	NextClockFiring atomic.Int64
+	Trouble         atomic.Pointer[string]
+	User            metric.Group
 }
 
 // NotePeak raises PeakBytes to bytes. Only the subtask's goroutine calls it.
 func (m *Metrics) NotePeak(bytes int64) { m.PeakBytes.Store(max(m.PeakBytes.Load(), bytes)) }
+
+// NoteFiring sets NextFiring. It takes MaxTime for none.
+func (m *Metrics) NoteFiring(watermark int64) { noteTime(&m.NextFiring, watermark) }
+
+// NoteClockFiring sets NextClockFiring. It takes MaxTime for none.
+func (m *Metrics) NoteClockFiring(time int64) { noteTime(&m.NextClockFiring, time) }
+
+func noteTime(noted *atomic.Int64, time int64) {
+	if time == MaxTime {
+		time = 0
+	}
+	if noted.Load() != time { // a load is much cheaper than a store
+		noted.Store(time)
+	}
+}
 
 // BeginAlignment sets AligningSince.
 func (m *Metrics) BeginAlignment() { m.AligningSince.Store(time.Now().UnixNano()) }

@@ -37,6 +37,8 @@ type Op interface {
 type Records struct {
 	Type                   reflect.Type
 	ToColumns, FromColumns func() flow.Operator
+	// Size returns the bytes of one record of a batch, with what it refers to.
+	Size func(batch *vector.Batch, row int) int
 }
 
 // InputSchemas returns the schema of each input.

@@ -59,6 +59,7 @@ func (t *Type[T]) Records() *plan.Records {
 		Type:        reflect.TypeFor[T](),
 		ToColumns:   func() flow.Operator { return closure.NewToColumns(t.Codec) },
 		FromColumns: func() flow.Operator { return closure.NewFromColumns(t.Codec) },
+		Size:        func(batch *vector.Batch, row int) int { return t.Codec.Size(&vector.Records[T](batch)[row]) },
 	}
 }
 

@@ -68,8 +68,9 @@ function skew({ id, tasks, operators }) {
 
 /** @param {Chain} chain @returns {Element} */
 function operatorsOf({ id, operators }) {
-  return card(`Operators of chain ${id}`, [], table(["Operator", "Rows in", "Rows out", "Late", "State", "Memory"], (i) => i > 0, operators.map((o) => [
+  return card(`Operators of chain ${id}`, [], table(["Operator", "Rows in", "Rows out", "Bytes in", "Bytes out", "Late", "State", "Memory"], (i) => i > 0, operators.map((o) => [
     html("span", { title: o.detail }, titleOf(o)), whole(sum(o.subtasks, (s) => s.rowsIn)), whole(sum(o.subtasks, (s) => s.rowsOut)),
+    bytes(sum(o.subtasks, (s) => s.bytesIn)), bytes(sum(o.subtasks, (s) => s.bytesOut)),
     whole(sum(o.subtasks, (s) => s.late)), whole(sum(o.subtasks, (s) => s.entries)), bytes(sum(o.subtasks, (s) => s.memory)),
   ])));
 }

@@ -8,7 +8,7 @@
  * @typedef {{jobs: Headline[], workers: Worker[], sql: boolean, savepointDir: string}} Overview
  *
  * @typedef {{name: string, kind: string, count: number, value: number | null}} Reading
- * @typedef {{rowsIn: number, rowsOut: number, inRate: number, outRate: number, late: number, watermark: number | null,
+ * @typedef {{rowsIn: number, rowsOut: number, bytesIn: number, bytesOut: number, inRate: number, outRate: number, late: number, watermark: number | null,
  *   memory: number, spilled: number, entries: number, metrics: Reading[]}} Subtask
  * @typedef {{id: number, kind: string, name: string, detail: string, subtasks: Subtask[], hotKey: {key: string, share: number, subtask: number} | null}} Operator
  * @typedef {{busy: number, backpressured: number, idle: number}} Task
