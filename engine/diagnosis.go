@@ -136,6 +136,8 @@ func (d *diagnosis) checkRows() {
 	}
 }
 
+func hasFiring(s SubtaskStatus) bool { return s.NextFiring != 0 || s.NextClockFiring != 0 }
+
 // checkGrowth reports state that has never shrunk, and grew through all the last minute without levelling off.
 func (d *diagnosis) checkGrowth() {
 	first, old := d.ago(pastSpan)
@@ -150,7 +152,7 @@ func (d *diagnosis) checkGrowth() {
 			return now - from
 		}
 		// What waits for a window or timer is likely to go with it.
-		if !old || slices.Contains(d.past.shrank, o.ID) || slices.ContainsFunc(o.Subtasks, func(s SubtaskStatus) bool { return s.NextFiring != 0 }) {
+		if !old || slices.Contains(d.past.shrank, o.ID) || slices.ContainsFunc(o.Subtasks, hasFiring) {
 			continue
 		}
 		const leastEntries, leastBytes = 100, 16 << 20

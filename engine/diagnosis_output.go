@@ -45,6 +45,10 @@ func (d *diagnosis) reportNoOutput(k int) {
 			return
 		}
 	}
-	d.report(NoOutput, o.ID, "Check its condition, keys or pattern against the data, unless matches are rare. A window in processing time emits when the clock reaches its end.",
-		problem, d.name(k), total(o, rowsIn))
+	var waits string
+	if firing := clockFiring(o); firing > d.clock {
+		waits = " Its next window or timer " + d.awaitedClock(firing) + "."
+	}
+	d.report(NoOutput, o.ID, "Check its condition, keys or pattern against the data, unless matches are rare. A session ends only after a gap in its rows.",
+		problem+"%s", d.name(k), total(o, rowsIn), waits)
 }

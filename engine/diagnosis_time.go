@@ -95,7 +95,7 @@ func (d *diagnosis) leaptAhead(s SubtaskStatus) bool {
 	return s.LateRows > 0 && isTime(s.Watermark) && s.Watermark > d.clock+farApart && s.LastLate-d.clock < s.Watermark-s.LastLate
 }
 
-// checkTime reports the windows and timers that wait for a watermark, and why.
+// checkTime reports the windows and timers that wait, and why.
 func (d *diagnosis) checkTime() {
 	if d.found(Bottleneck, HotKey) {
 		return // watermarks queue behind the rows
@@ -110,6 +110,36 @@ func (d *diagnosis) checkTime() {
 		if waiting >= 0 && !slices.ContainsFunc(d.Operators[k].Subtasks, d.leaptAhead) {
 			d.checkWaiting(k, waiting)
 		}
+		d.checkClock(k)
+	}
+}
+
+// clockFiring returns the processing time that an operator's earliest window or timer waits for, or 0.
+func clockFiring(o *OperatorStatus) (earliest int64) {
+	for _, s := range o.Subtasks {
+		if s.NextClockFiring != 0 && (earliest == 0 || s.NextClockFiring < earliest) {
+			earliest = s.NextClockFiring
+		}
+	}
+	return earliest
+}
+
+func (d *diagnosis) awaitedClock(firing int64) string {
+	return fmt.Sprintf("waits for the clock to reach %s, which is %s from now", instant(firing), rounded(time.UnixMilli(firing).Sub(time.UnixMilli(d.clock))))
+}
+
+// checkClock reports an operator that has emitted nothing, and has long waited for its first window or timer in processing time.
+func (d *diagnosis) checkClock(k int) {
+	o := &d.Operators[k]
+	firing := clockFiring(o)
+	before, old := d.ago(stallSpan)
+	fired := slices.ContainsFunc(d.past.samples, func(s sample) bool {
+		then := clockFiring(&s.operators[k])
+		return then != 0 && then < firing
+	})
+	if firing > d.clock && old && !fired && clockFiring(&before.operators[k]) != 0 && total(o, rowsOut) == 0 {
+		d.report(WaitingWindow, o.ID, "Wait, or use a shorter window or a cumulating one.",
+			"The next window or timer of %s %s. It has taken %d rows, and has emitted nothing so far.", d.name(k), d.awaitedClock(firing), total(o, rowsIn))
 	}
 }
 

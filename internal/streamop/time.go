@@ -115,13 +115,7 @@ func Advance(ctx *flow.Context, queue *timers.Queue, watermark int64, fire func(
 }
 
 // NoteNext shows the earliest timer in the metrics.
-func NoteNext(ctx *flow.Context, queue *timers.Queue) {
-	next := queue.Next()
-	if next == flow.MaxTime {
-		next = 0
-	}
-	ctx.Metrics.NextFiring.Store(next)
-}
+func NoteNext(ctx *flow.Context, queue *timers.Queue) { ctx.Metrics.NoteFiring(queue.Next()) }
 
 // TimeField is the last field of a key that has a time.
 func TimeField() vector.Field { return vector.Field{Name: "$time", Type: vector.Int64.Type()} }

@@ -173,17 +173,14 @@ func (r *Runtime) expire(mayYield bool) {
 // schedule asks to be woken for the earliest processing-time timer or expiry.
 func (r *Runtime) schedule() {
 	wake := r.timers[ProcessingTime].next()
+	r.Context.Metrics.NoteClockFiring(wake)
 	for _, s := range r.expiring {
 		wake = min(wake, s.nextExpiry())
 	}
 	if wake < flow.MaxTime {
 		r.Context.Stream.WakeAt(wake)
 	}
-	firing := r.timers[EventTime].next()
-	if firing == flow.MaxTime {
-		firing = 0
-	}
-	r.Context.Metrics.NextFiring.Store(firing)
+	r.Context.Metrics.NoteFiring(r.timers[EventTime].next())
 }
 
 func (r *Runtime) close() (err error) {

@@ -115,14 +115,16 @@ func (t *timeline) before(millis int64) int64 {
 
 // announce tells the runtime when something is next due.
 func (t *timeline) announce() {
-	switch next := t.next(); {
-	case next == flow.MaxTime:
-		t.ctx.Metrics.NextFiring.Store(0)
-	case t.byClock():
-		t.ctx.Stream.WakeAt(next + 1)
-	default:
-		t.ctx.Metrics.NextFiring.Store(next)
+	next := t.next()
+	if !t.byClock() {
+		t.ctx.Metrics.NoteFiring(next)
+		return
 	}
+	if next != flow.MaxTime {
+		next++ // that instant must be over
+		t.ctx.Stream.WakeAt(next)
+	}
+	t.ctx.Metrics.NoteClockFiring(next)
 }
 
 func (t *timeline) moveTo(now int64) (complete bool, err error) {

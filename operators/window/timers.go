@@ -28,14 +28,12 @@ func (o *operator) Wake(now int64) error {
 }
 
 func (o *operator) announce() {
-	if next := o.timers[ProcessingTime].Next(); next != Never {
+	next := o.timers[ProcessingTime].Next()
+	if next != Never {
 		o.ctx.Stream.WakeAt(next)
 	}
-	next := o.timers[EventTime].Next()
-	if next == Never {
-		next = 0
-	}
-	o.ctx.Metrics.NextFiring.Store(next)
+	o.ctx.Metrics.NoteClockFiring(next)
+	o.ctx.Metrics.NoteFiring(o.timers[EventTime].Next())
 }
 
 // fire handles the timers that are not after upTo. It reports false if it stopped early for a checkpoint.
