@@ -198,7 +198,8 @@ func (g *Group) Query(ctx context.Context, id string, subtask int, name string, 
 			}
 			operator, ok := l.Operator.(flow.Queryable)
 			if !ok {
-				return vector.Value{}, false, fmt.Errorf("%s has no state that can be read", l.Name)
+				return vector.Value{}, false, fmt.Errorf("the state of %s cannot be queried; that of process functions and rolling aggregations can, "+
+					"and in SQL that of GROUP BY without a window, of top-N and of deduplication that keeps the last row", l.Name)
 			}
 			var a answer
 			answered := make(chan struct{})

@@ -1,20 +1,11 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/millrace/millrace/checkpoint"
-	"github.com/millrace/millrace/internal/eval"
-	"github.com/millrace/millrace/internal/keys"
 	"github.com/millrace/millrace/internal/objects"
-	"github.com/millrace/millrace/internal/optimizer"
-	"github.com/millrace/millrace/internal/plan"
-	"github.com/millrace/millrace/internal/scalar"
-	"github.com/millrace/millrace/vector"
 )
 
 // Checkpoint takes a checkpoint now, and returns when its output is committed. A job
@@ -87,67 +78,4 @@ func (j *Job) request(ctx context.Context, request checkpoint.Request, savepoint
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-}
-
-// QueryState reads one key's state in a running job, and reports whether the key has any. The operator
-// is named by its id or name. Each value of the key is converted to its column's type, so text will do.
-// The state may be ahead of the committed output.
-func (j *Job) QueryState(ctx context.Context, operator, state string, key ...vector.Value) (vector.Value, bool, error) {
-	step, columns, err := j.keyOf(operator, key)
-	if err != nil {
-		return vector.Value{}, false, err
-	}
-	group := keys.Group(keys.NewHasher(nil).Hash(columns, nil, 1)[0])
-	if len(columns) == 0 {
-		group = 0
-	}
-	for range j.States(ctx) {
-		if j.State() != Running {
-			continue
-		}
-		a := j.attempt()
-		running := a.Steps[slices.IndexFunc(a.Steps, func(s *optimizer.Step) bool { return s.StateID == step.StateID })]
-		subtask := keys.Owner(group, running.Parallelism)
-		ctx, cancel := context.WithCancelCause(ctx)
-		defer cancel(nil)
-		defer context.AfterFunc(a.stream.over, func() { cancel(errors.New("the job is no longer running")) })()
-		return a.stream.group.Load().Query(ctx, step.StateID, subtask, state, columns)
-	}
-	return vector.Value{}, false, cmp.Or(context.Cause(ctx), errJobEnded)
-}
-
-// keyOf finds a keyed operator, and makes a key into its columns.
-func (j *Job) keyOf(operator string, key []vector.Value) (step *optimizer.Step, columns []*vector.Vector, err error) {
-	var known []string
-	for _, s := range j.graph.Steps {
-		if !s.Keyed {
-			continue
-		}
-		if known = append(known, cmp.Or(s.Name, s.StateID)); s.StateID == operator || s.Name == operator && step == nil {
-			step = s
-		}
-	}
-	if step == nil {
-		return nil, nil, fmt.Errorf("the job has no keyed operator %q; it has %q", operator, known)
-	}
-	fields := step.Inputs[0].From.Schema.Select(step.Op.(plan.Stream).Input(0).Keys)
-	if len(key) == 1 && len(fields) != 1 && key[0].Type.Kind == vector.Struct {
-		key = key[0].Items
-	}
-	if len(key) != len(fields) {
-		return nil, nil, fmt.Errorf("the key of %s is %s, and %d values were given", label(step), fields, len(key))
-	}
-	for i, value := range key {
-		if !value.Type.Equal(fields[i].Type) {
-			converted := eval.Fold(eval.Convert(scalar.LiteralOf(value), fields[i].Type, false))
-			if converted.Op != scalar.Literal {
-				return nil, nil, fmt.Errorf("the key %q is no %s", value, fields[i].Type)
-			}
-			value = converted.Value
-		}
-		flat := vector.NewBuilder(nil, fields[i].Type)
-		flat.AppendValue(value)
-		columns = append(columns, flat.Vector())
-	}
-	return step, columns, nil
 }

@@ -2,9 +2,11 @@ package streamagg
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/orderkey"
+	"github.com/millrace/millrace/internal/streamop"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -15,8 +17,9 @@ func (s Group) New() flow.Operator { return &groupOperator{spec: s} }
 type groupOperator struct {
 	flow.Stateless // all is in keyed state
 	expiry
-	spec Group
-	acc  *accumulators
+	spec   Group
+	schema vector.Schema
+	acc    *accumulators
 	emitter
 
 	key, fresh, output columns
@@ -38,6 +41,7 @@ func (o *groupOperator) Open(ctx *flow.Context, out flow.Output) error {
 	if err != nil {
 		return err
 	}
+	o.schema = schema
 	u := usage{partition: len(s.Keys)}
 	if s.TTL > 0 {
 		u.ownWords = 1
@@ -83,6 +87,19 @@ func (o *groupOperator) Push(b *vector.Batch) error {
 	}
 	o.output = o.takenResults.take(o.takenKeys.take(o.output[:0], o.key, o.keyRows), o.fresh, o.rows)
 	return o.emit(vector.Batch{Columns: o.output, Len: len(o.rows), Kinds: o.kinds})
+}
+
+// Query implements flow.Queryable.
+func (o *groupOperator) Query(_ string, key []*vector.Vector) (value vector.Value, found bool, err error) {
+	ids, err := o.table.Find(0, key, nil, 1)
+	if err != nil || ids[0] < 0 {
+		return value, false, err
+	}
+	row, err := o.acc.results(slices.Clone(key), groupsOf(o.table, ids))
+	if err != nil {
+		return value, false, err
+	}
+	return streamop.RowValue(o.schema, row, 0), true, nil
 }
 
 // touch returns each group once, and notes its first row.

@@ -8,6 +8,7 @@ import (
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/internal/state"
+	"github.com/millrace/millrace/internal/streamop"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -164,9 +165,8 @@ func (o *rollingOperator) Query(_ string, key []*vector.Vector) (value vector.Va
 		return value, false, err
 	}
 	row, err := o.latest(ids)
-	value = vector.Value{Type: vector.StructOf(o.schema...), Valid: true}
-	for _, v := range row {
-		value.Items = append(value.Items, v.Value(0))
+	if err != nil {
+		return value, false, err
 	}
-	return value, err == nil, err
+	return streamop.RowValue(o.schema, row, 0), true, nil
 }

@@ -43,6 +43,7 @@ type Aggregation struct {
 // the results of each call. For each batch and key it emits the net change: Insert for a new
 // group, UpdateBefore and UpdateAfter if a result differs, and Delete when the last row is
 // retracted. With no input it emits nothing, even with no keys. Rows have no Times.
+// Its operator is a flow.Queryable, which under any name gives a group's output row as a struct.
 type Group struct {
 	Aggregation
 	// OmitBefore leaves out the UpdateBefore rows.
