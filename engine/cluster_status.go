@@ -28,7 +28,8 @@ type report struct {
 	Tasks                   [][]TaskStatus
 	MemoryUsed, MemoryLimit int64
 	// Checkpoints is the leader's, with only those that have completed.
-	Checkpoints *CheckpointsStatus
+	Checkpoints    *CheckpointsStatus
+	StorageTrouble string
 }
 
 func ownOf[T any](place *spread.Placement, all []T) (here []T) {
@@ -42,7 +43,7 @@ func ownOf[T any](place *spread.Placement, all []T) (here []T) {
 
 func (p *part) ownReport(a *attempt) report {
 	j := a.job
-	r := report{MemoryUsed: j.settings.budget.Used(), MemoryLimit: j.settings.budget.Limit()}
+	r := report{MemoryUsed: j.settings.budget.Used(), MemoryLimit: j.settings.budget.Limit(), StorageTrouble: j.storage.String()}
 	for _, step := range a.Steps {
 		o := operatorStatus(a, step)
 		subtasks := ownOf(a.place, o.Subtasks)
@@ -162,6 +163,11 @@ func (s *Status) addReports(a *attempt, reports []report) {
 	}
 	for k := range s.Chains {
 		fillIn(a, s.Chains[k].Tasks, func(r *report) []TaskStatus { return r.Tasks[k] })
+	}
+	for worker, r := range reports {
+		if worker != a.part.Self && s.Checkpoints.Trouble == "" {
+			s.Checkpoints.Trouble = r.StorageTrouble
+		}
 	}
 	if c := reports[0].Checkpoints; c != nil && a.part.Self > 0 {
 		s.Checkpoints.Completed, s.Checkpoints.Failed, s.Checkpoints.History = c.Completed, c.Failed, slices.Clone(c.History)

@@ -59,7 +59,7 @@ func (j *Job) request(ctx context.Context, request checkpoint.Request, savepoint
 			return err
 		}
 		// A job must not stop for a savepoint that is bound to fail.
-		if err := checkpoint.CheckTarget(objects.WithSettings(ctx, objects.SettingsOf(j.ctx)), request.Savepoint); err != nil {
+		if err := checkpoint.CheckTarget(objects.WithSettings(j.storage.watch(ctx), objects.SettingsOf(j.ctx)), request.Savepoint); err != nil {
 			return err
 		}
 	}

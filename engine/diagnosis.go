@@ -14,7 +14,7 @@ type Cause string
 // The causes.
 const (
 	NotRunning       Cause = "not-running"       // the job has failed, is restarting or has yet to start
-	ConnectorTrouble Cause = "connector-trouble" // a source or sink is retrying
+	ConnectorTrouble Cause = "connector-trouble" // a source, a sink or the checkpoint storage is retrying
 	HeldWatermark    Cause = "held-watermark"    // one split holds the watermark back
 	WaitingWindow    Cause = "waiting-window"    // a window or timer waits for a watermark, or a time of the clock, that has not come
 	LateRows         Cause = "late-rows"         // an operator drops rows that are behind the watermark
@@ -50,6 +50,7 @@ func (j *Job) Diagnose() []Finding {
 	s, before := j.observe()
 	d := &diagnosis{Status: s, past: before, clock: j.settings.hooks.Clock.Now(), unbounded: unboundedSource(j.graph.Plan) != nil}
 	d.checkState()
+	d.checkStorage()
 	if d.checkRows(); before == nil {
 		return d.findings
 	}

@@ -57,6 +57,7 @@ type Job struct {
 	err      error
 	recovery
 	enrolment *enrolment // nil unless the job is on a cluster
+	storage   storageTrouble
 
 	mu          sync.Mutex
 	transitions []Transition
@@ -80,7 +81,7 @@ func (r *runner) newJob(ctx context.Context, sinks []*plan.Node) (*Job, error) {
 		settings: &r.settings, graph: graph, sinks: sinks, id: fmt.Sprintf("%x", id), requests: make(chan checkpoint.Request),
 		done: make(chan struct{}), changed: make(chan struct{}), transitions: []Transition{{Created, time.Now()}},
 	}
-	j.ctx, j.cancel = context.WithCancelCause(ctx)
+	j.ctx, j.cancel = context.WithCancelCause(j.storage.watch(ctx))
 	return j, nil
 }
 

@@ -153,6 +153,7 @@ func (j *Job) startSampling() (stop func()) {
 }
 
 func (j *Job) sample() {
+	j.logStorageTrouble()
 	if j.State() != Running {
 		return
 	}

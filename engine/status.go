@@ -131,6 +131,8 @@ type CheckpointsStatus struct {
 	Restored *CheckpointStatus
 	// Awaited names the tasks for which a checkpoint in progress is waiting, from upstream to downstream.
 	Awaited []string
+	// Trouble is what the storage of checkpoints or of a savepoint is retrying, if anything.
+	Trouble string
 }
 
 // Status returns the job's state and counts. It is cheap, and never waits for the job.
@@ -155,6 +157,7 @@ func (j *Job) observe() (Status, *past) {
 		Checkpoints: CheckpointsStatus{Completed: h.completed, Failed: h.failed, Restores: h.restores, History: slices.Clone(h.checkpoints), Restored: h.restored},
 	}
 	j.mu.Unlock()
+	s.Checkpoints.Trouble = j.storage.String()
 
 	for _, step := range graph.Steps {
 		s.Operators = append(s.Operators, operatorStatus(a, step))

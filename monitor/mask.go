@@ -47,6 +47,7 @@ func statusOf(job *engine.Job) engine.Status {
 			o.Subtasks[k].Trouble = Mask(o.Subtasks[k].Trouble)
 		}
 	}
+	s.Checkpoints.Trouble = Mask(s.Checkpoints.Trouble)
 	for i := range s.Checkpoints.History {
 		c := &s.Checkpoints.History[i]
 		c.Address, c.Err = Mask(c.Address), maskError(c.Err)

@@ -121,8 +121,8 @@ func (p place) addressOf(key string) string {
 }
 
 // do makes a request, again and again while it fails in a way that may pass.
-func (p place) do(ctx context.Context, request func() error) error {
-	backoff := retry.Backoff{Task: &connector.Task{Context: ctx, Report: objects.ReportOf(ctx)}, What: "S3 at " + p.EndpointURL().Host, Limit: usualPatience}
+func (p place) do(ctx context.Context, report func(trouble string), request func() error) error {
+	backoff := retry.Backoff{Task: &connector.Task{Context: ctx, Report: report}, What: "S3 at " + p.EndpointURL().Host, Limit: usualPatience}
 	if !p.reached.Load() {
 		backoff.Limit = firstPatience
 	} else if ctx.Done() == nil {

@@ -17,7 +17,9 @@ import (
 )
 
 func init() {
-	objects.NewStore = func(settings objects.Settings) objects.Store { return &store{settings: settings} }
+	objects.NewStore = func(settings objects.Settings) objects.Store {
+		return &store{settings: settings, reportOf: objects.ReportOf}
+	}
 	for _, scheme := range objects.Schemes {
 		connector.RegisterStorage(scheme, openStorage)
 	}

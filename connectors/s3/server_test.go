@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace/millrace/connector"
+	_ "github.com/millrace/millrace/connectors/blackhole"
 	"github.com/millrace/millrace/connectors/filesystem"
 	"github.com/millrace/millrace/connectors/s3"
 	"github.com/millrace/millrace/dataset"
@@ -42,6 +44,7 @@ func TestWithAServer(t *testing.T) {
 	t.Run("a deposed run stores nothing", s.lease)
 	t.Run("a watch stops with a savepoint and resumes", s.savepoint)
 	t.Run("a job outlasts a restart of the server", s.restart)
+	t.Run("retries for checkpoints and savepoints show in the status", s.storageTrouble)
 }
 
 func startServer(t *testing.T) server {
@@ -218,14 +221,16 @@ func (s server) lease(t *testing.T) {
 
 // copying starts a job that copies the files of name/in to name/out.
 func copying(ctx context.Context, t *testing.T, name string, options ...engine.Option) *engine.Job {
+	return streaming(ctx, t, fmt.Sprintf(`
+		CREATE TABLE a (n INT) WITH ('connector' = 'filesystem', 'format' = 'csv', 'path' = '%[1]s/in', 'source.monitor-interval' = '50 ms');
+		CREATE TABLE b (n INT) WITH ('connector' = 'filesystem', 'format' = 'parquet', 'path' = '%[1]s/out');
+		INSERT INTO b SELECT * FROM a`, root+name), options...)
+}
+
+func streaming(ctx context.Context, t *testing.T, script string, options ...engine.Option) *engine.Job {
 	jobs, ended := make(chan *engine.Job, 1), make(chan error, 1)
 	q := sqltest.New(t, append(options, engine.OnStart(func(job *engine.Job) { jobs <- job }))...)
-	go func() {
-		ended <- q.Exec(ctx, fmt.Sprintf(`SET 'execution.runtime-mode' = 'streaming';
-			CREATE TABLE a (n INT) WITH ('connector' = 'filesystem', 'format' = 'csv', 'path' = '%[1]s/in', 'source.monitor-interval' = '50 ms');
-			CREATE TABLE b (n INT) WITH ('connector' = 'filesystem', 'format' = 'parquet', 'path' = '%[1]s/out');
-			INSERT INTO b SELECT * FROM a`, root+name))
-	}()
+	go func() { ended <- q.Exec(ctx, "SET 'execution.runtime-mode' = 'streaming';"+script) }()
 	select {
 	case job := <-jobs:
 		return job
@@ -262,4 +267,34 @@ func (s server) restart(t *testing.T) {
 	assert.Empty(t, job.Status().Failures)
 	require.NoError(t, job.Stop(t.Context(), engine.StopOptions{}))
 	assert.Equal(t, []string{"1", "2"}, sqltest.New(t).Run("SELECT n FROM '"+root+"restart/out' ORDER BY n"))
+}
+
+func (s server) storageTrouble(t *testing.T) {
+	const script = `CREATE TABLE a (n INT) WITH ('connector' = 'datagen', 'rows-per-second' = '10');
+		CREATE TABLE b (n INT, c BIGINT) WITH ('connector' = 'blackhole'); INSERT INTO b SELECT n, COUNT(*) FROM a GROUP BY n`
+	checkpointed := streaming(t.Context(), t, script, engine.Checkpoints(root+"trouble/job", engine.Interval(100*time.Millisecond)))
+	saving := streaming(t.Context(), t, script)
+	troubled := func(job *engine.Job) bool {
+		return slices.ContainsFunc(job.Diagnose(), func(f engine.Finding) bool {
+			return f.Cause == engine.ConnectorTrouble && strings.Contains(f.Problem, "checkpoints or savepoints is in trouble: S3 at "+s.Addr())
+		})
+	}
+	require.NoError(t, checkpointed.Checkpoint(t.Context()))
+	assert.Empty(t, checkpointed.Status().Checkpoints.Trouble)
+
+	s.Kill()
+	saved := make(chan error, 1)
+	go func() { saved <- saving.Savepoint(t.Context(), root+"trouble/saved") }()
+	for _, job := range []*engine.Job{checkpointed, saving} {
+		require.Eventually(t, func() bool { return troubled(job) }, time.Minute, 10*time.Millisecond)
+		assert.Contains(t, job.Status().Checkpoints.Trouble, "retrying after attempt")
+	}
+	s.Start()
+	require.NoError(t, <-saved)
+	for _, job := range []*engine.Job{checkpointed, saving} {
+		require.NoError(t, job.Checkpoint(t.Context()))
+		require.Eventually(t, func() bool { return job.Status().Checkpoints.Trouble == "" && !troubled(job) }, time.Minute, 10*time.Millisecond)
+		assert.Empty(t, job.Status().Failures)
+		require.NoError(t, job.Stop(t.Context(), engine.StopOptions{}))
+	}
 }

@@ -24,7 +24,7 @@ func openStorage(address string) (connector.Storage, error) {
 	if err := objects.CheckAddress(address); err != nil {
 		return nil, err
 	}
-	return &storage{store: &store{}, folder: objects.Folder(address)}, nil
+	return &storage{store: &store{reportOf: objects.StorageReportOf}, folder: objects.Folder(address)}, nil
 }
 
 func (s *storage) String() string { return strings.TrimSuffix(s.folder, "/") }

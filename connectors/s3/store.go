@@ -15,6 +15,8 @@ import (
 type store struct {
 	settings objects.Settings
 	spools   spools
+	// reportOf finds in a context who hears of retries.
+	reportOf func(context.Context) func(trouble string)
 }
 
 func (s *store) locate(ctx context.Context, address string) (place, error) {
@@ -30,7 +32,7 @@ func (s *store) at(ctx context.Context, address string, request func(p place) er
 	if err != nil {
 		return err
 	}
-	return p.do(ctx, func() error { return request(p) })
+	return p.do(ctx, s.reportOf(ctx), func() error { return request(p) })
 }
 
 func (s *store) head(ctx context.Context, address string) (info minio.ObjectInfo, err error) {

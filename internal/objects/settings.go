@@ -123,8 +123,9 @@ func WithSession(options, session map[string]string) map[string]string {
 }
 
 type (
-	settingsKey struct{}
-	reportKey   struct{}
+	settingsKey      struct{}
+	reportKey        struct{}
+	storageReportKey struct{}
 )
 
 // WithSettings returns a context whose requests fall back on these settings. It is how a session's reach its job's checkpoints.
@@ -146,5 +147,16 @@ func WithReport(ctx context.Context, report func(trouble string)) context.Contex
 // ReportOf returns what [WithReport] was given, or nil.
 func ReportOf(ctx context.Context) func(trouble string) {
 	report, _ := ctx.Value(reportKey{}).(func(string))
+	return report
+}
+
+// WithStorageReport is [WithReport] for the requests that keep checkpoints and savepoints, which belong to no operator.
+func WithStorageReport(ctx context.Context, report func(trouble string)) context.Context {
+	return context.WithValue(ctx, storageReportKey{}, report)
+}
+
+// StorageReportOf returns what [WithStorageReport] was given, or nil.
+func StorageReportOf(ctx context.Context) func(trouble string) {
+	report, _ := ctx.Value(storageReportKey{}).(func(string))
 	return report
 }

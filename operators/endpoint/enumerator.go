@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/objects"
 	"github.com/millrace/millrace/internal/spec"
 )
 
@@ -110,7 +111,7 @@ func (s *StreamSource) start(ctx *flow.Context, parts [][]byte) error {
 		s.err = flow.Guard(func() error { return s.restore(ctx, parts) })
 		if s.err == nil && s.interval > 0 {
 			var watching context.Context
-			watching, s.stop = context.WithCancel(ctx.Context)
+			watching, s.stop = context.WithCancel(objects.WithReport(ctx.Context, ctx.Metrics.Report))
 			s.stopped = make(chan struct{})
 			go s.watch(watching, ctx.Mail)
 		}
