@@ -2,6 +2,7 @@ package jdbc
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -133,13 +134,19 @@ type finalError struct{ error }
 
 func (f finalError) Unwrap() error { return f.error }
 
+// busyError is a failure that passes when another session has ended.
+type busyError struct{ error }
+
+func (b busyError) Unwrap() error { return b.error }
+
 // do calls work until it succeeds, or fails in a way that is final or not transient.
 func (l *link) do(work func(ctx context.Context, c conn) error) error {
 	ctx, failures := l.backoff.Task.Context, 0
 	return l.backoff.Do(func(err error) bool {
 		_, final := err.(finalError) //nolint:errorlint // work returns it bare
+		_, busy := errors.AsType[busyError](err)
 		failures++
-		return !final && l.dialect.transient(err) && (l.retries == unlimited || failures <= l.retries)
+		return !final && (busy || l.dialect.transient(err)) && (l.retries == unlimited || failures <= l.retries)
 	}, func() (err error) {
 		if l.conn == nil {
 			if l.conn, err = l.dialect.connect(ctx, l.address); err != nil {

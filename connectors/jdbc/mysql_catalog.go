@@ -13,7 +13,8 @@ const (
 	mysqlTable   = " WHERE table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table_name = ?"
 	mysqlColumns = `SELECT table_schema, column_name, column_type, data_type, is_nullable, column_default IS NULL, extra,
 numeric_precision, numeric_scale, datetime_precision, character_set_name, collation_name FROM information_schema.columns` + mysqlTable + " ORDER BY ordinal_position"
-	mysqlUnique = "SELECT index_name, index_name, column_name FROM information_schema.statistics" + mysqlTable + " AND non_unique = 0 ORDER BY index_name, seq_in_index"
+	mysqlUnique     = "SELECT index_name, index_name, column_name FROM information_schema.statistics" + mysqlTable + " AND non_unique = 0 ORDER BY index_name, seq_in_index"
+	mysqlNoRollback = "SELECT engine FROM information_schema.tables" + mysqlTable + " AND engine IN (SELECT engine FROM information_schema.engines WHERE transactions = 'NO')"
 )
 
 func (c *mysqlConn) describe(ctx context.Context, namespace, name string) (*database.Table, error) {
@@ -43,6 +44,11 @@ func (c *mysqlConn) describe(ctx context.Context, namespace, name string) (*data
 		}
 		t.Columns = append(t.Columns, column)
 	}
+	engines, err := fetch(ctx, c, &statement{sql: mysqlNoRollback, values: names})
+	if err != nil {
+		return nil, err
+	}
+	t.NoRollback = len(engines) > 0
 	unique, err := fetch(ctx, c, &statement{sql: mysqlUnique, values: names})
 	t.AddIndexes(unique, "PRIMARY")
 	return t, err

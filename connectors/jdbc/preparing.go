@@ -4,128 +4,83 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/connectors/internal/database"
 	"github.com/millrace/millrace/memory"
 )
 
-// preparingWriter has one transaction for each checkpoint. Its blocks are held on disk until it is
-// prepared, so that it can be written again after the server has restarted.
+// preparingWriter has one transaction for each checkpoint.
 //
 // A prepared transaction keeps its locks until Publish, which comes on this goroutine. A write
 // that needed one of them would wait for ever, so until then no block is sent.
 type preparingWriter struct {
 	*writer
 	committer   *twoPhase
-	link        *link
+	transaction *transaction
+	reserved    *memory.Reservation
 	unpublished int
 
-	spill *memory.SpillFile
-	held  []heldBlock
-	sent  int // counts the held blocks that the open transaction has
-	read  []byte
-
-	transaction committable
-	serverStart string
-	lost        error // why the connection broke under the transaction, until that begins again
-}
-
-// heldBlock locates a block, whose deletes take its first bytes.
-type heldBlock struct {
-	extent  memory.Extent
-	deletes int
+	// These are of the transaction that has begun and that no checkpoint has been given, or else zero.
+	session session
+	current committable
 }
 
 func (p *twoPhase) NewWriter(task *connector.Task) (connector.Writer, error) {
-	w := &preparingWriter{committer: p, link: p.newLink(task, "writing", p.sinkRetries), spill: memory.NewSpillFile("")}
-	w.writer = newWriter(task, p.target, w.link.close, w.accept)
+	w := &preparingWriter{committer: p, reserved: task.Memory.Reserve()}
+	w.transaction = newTransaction(p.target, p.newLink(task, "writing", p.sinkRetries), w.open)
+	w.writer = newWriter(task, p.target, w.accept)
 	return w, nil
 }
 
 func (w *preparingWriter) accept(b block) error {
-	w.read = append(append(w.read[:0], b.deletes...), b.rows...)
-	extent, err := w.spill.Write(w.read)
-	if w.held = append(w.held, heldBlock{extent, len(b.deletes)}); err != nil || w.unpublished > 0 {
+	if err := w.transaction.hold(b); err != nil {
 		return err
 	}
-	return w.send(false)
+	if w.reserved.Resize(w.transaction.heapBytes()); w.unpublished > 0 {
+		return nil
+	}
+	return w.send(nil)
 }
 
-// send brings the transaction up to date, and perhaps prepares it. After a failure it starts from the first block.
-func (w *preparingWriter) send(prepare bool) error {
-	const lockTimeout, rolledBack = "55P03", "40" // the second is a class, which has deadlocks
-	err := w.link.do(func(ctx context.Context, c conn) error {
-		err := w.sendHeld(ctx, c.(*postgresConn))
-		if err == nil && prepare {
-			err = c.exec(ctx, "PREPARE TRANSACTION "+database.Literal(w.transaction.Name))
-		}
-		if err != nil && w.sent > 0 {
-			if w.sent = 0; !strings.HasPrefix(database.Code(err), rolledBack) {
-				w.lost = err
-			}
-		}
-		return err
-	})
+func (w *preparingWriter) send(finish func(context.Context, conn) error) error {
+	const lockTimeout = "55P03"
+	err := w.transaction.send(finish)
 	if database.Code(err) == lockTimeout {
 		return fmt.Errorf("another transaction holds a lock on %s; look for a second writer of the same keys, and in pg_prepared_xacts for what an abandoned job left: %w", w.table, err)
 	}
 	return err
 }
 
-func (w *preparingWriter) sendHeld(ctx context.Context, c *postgresConn) error {
-	if w.sent == 0 {
-		if err := w.open(ctx, c.Postgres); err != nil {
-			return err
-		}
-	}
-	for ; w.sent < len(w.held); w.sent++ {
-		h := w.held[w.sent]
-		w.read = slices.Grow(w.read[:0], h.extent.Size)[:h.extent.Size]
-		if err := w.spill.Read(h.extent, w.read); err != nil {
-			return finalError{err}
-		}
-		if err := c.write(ctx, w.target, block{w.read[:h.deletes], w.read[h.deletes:]}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-const askServerStart = "SELECT pg_postmaster_start_time()"
-
-func (w *preparingWriter) open(ctx context.Context, server database.Postgres) error {
-	if w.lost != nil {
+func (w *preparingWriter) open(ctx context.Context, c conn, again bool) error {
+	server := c.(*postgresConn).Postgres
+	if again {
 		if err := w.discardLost(ctx, server); err != nil {
 			return err
 		}
 	}
-	rows, err := server.Run(ctx, "BEGIN; "+askServerStart+", txid_current()")
+	session, xid, err := beginIn(ctx, server)
 	if err != nil {
 		return err
 	}
 	// After a crash the server may give a lost transaction's number to another writer.
-	name := fmt.Sprintf("%s-%d-%s", w.committer.owner, w.task.Subtask, rows[0][1])
-	w.serverStart, w.transaction = rows[0][0], committable{committableVersion, name, rows[0][1]}
+	name := fmt.Sprintf("%s-%d-%s", w.committer.owner, w.task.Subtask, xid)
+	w.session, w.current = session, committable{committableVersion, name, xid}
 	return nil
 }
 
-// discardLost makes sure that nothing is left of the transaction. Only a restart of the server shows that
-// its session has ended, and that it was not a later run of the job which ended it.
+// discardLost makes sure that nothing is left of the current transaction. A PREPARE that was
+// not answered may have succeeded, or may yet succeed for as long as its session lives.
 func (w *preparingWriter) discardLost(ctx context.Context, server database.Postgres) error {
-	start, err := server.Value(ctx, askServerStart)
-	if err != nil {
+	if err := w.committer.checkNotSuperseded(ctx, server); err != nil || w.current.Name == "" {
 		return err
 	}
-	if start == w.serverStart {
-		return finalError{fmt.Errorf("the connection broke within a transaction on %s; resume the job from its checkpoint, or set a restart strategy: %w", w.table, w.lost)}
-	}
-	if _, err := server.Run(ctx, "ROLLBACK PREPARED "+database.Literal(w.transaction.Name)); err != nil && database.Code(err) != unknownTransaction {
+	if err := w.session.end(ctx, server); err != nil {
 		return err
 	}
-	w.lost = nil
+	if err := endPrepared(ctx, server, "ROLLBACK", w.current.Name); database.Code(err) != unknownTransaction {
+		return err
+	}
 	return nil
 }
 
@@ -133,23 +88,21 @@ func (w *preparingWriter) discardLost(ctx context.Context, server database.Postg
 func (w *preparingWriter) Flush(bool) error { return nil }
 
 func (w *preparingWriter) Prepare(bool) ([]byte, error) {
-	if err := w.writer.Flush(true); err != nil || len(w.held) == 0 {
+	if err := w.writer.Flush(true); err != nil || len(w.transaction.held) == 0 {
 		return nil, err
 	}
-	if err := w.send(true); err != nil {
+	if err := w.send(func(ctx context.Context, c conn) error {
+		return c.exec(ctx, "PREPARE TRANSACTION "+database.Literal(w.current.Name))
+	}); err != nil {
 		return nil, err
 	}
-	for _, h := range w.held {
-		w.spill.Release(h.extent)
-	}
-	w.held, w.sent = w.held[:0], 0
+	prepared := w.current
+	w.session, w.current = session{}, committable{}
+	w.transaction.forget()
 	w.unpublished++
-	w.committer.writers.Store(w.transaction.Name, w)
-	return json.Marshal(w.transaction)
+	w.committer.writers.Store(prepared.Name, w)
+	return json.Marshal(prepared)
 }
 
 // Close drops what was not prepared.
-func (w *preparingWriter) Close() error {
-	w.release()
-	return w.spill.Close()
-}
+func (w *preparingWriter) Close() error { return w.transaction.close() }

@@ -31,6 +31,9 @@ func TestPostgres(t *testing.T) {
 	t.Run("a prepared transaction never blocks its writer", func(t *testing.T) { testHoldingBack(t, s) })
 	t.Run("recovery tells committed from lost", func(t *testing.T) { testRecovery(t, s) })
 	t.Run("a transaction outlasts the server", func(t *testing.T) { testRestartWithinATransaction(t, s) })
+	t.Run("a transaction outlasts its connection", func(t *testing.T) { testTerminatedTransaction(t, s) })
+	t.Run("a lost command or answer repeats nothing", func(t *testing.T) { testLostMessages(t, s) })
+	t.Run("a job with default options outlasts its connections", func(t *testing.T) { testJobUnderOutages(t, s) })
 	t.Run("only a stream repeats an unanswered commit", func(t *testing.T) { testUnansweredCommit(t, s) })
 	t.Run("appends follow views, row security and rights", func(t *testing.T) { testRights(t, s) })
 }
@@ -39,6 +42,8 @@ func TestMariaDB(t *testing.T) {
 	s := dbtest.MariaDB(t)
 	testServer(t, s, "?sslMode=VERIFY_CA&sslrootcert=")
 	t.Run("every type is copied", func(t *testing.T) { testMySQLTypes(t, s) })
+	s.Run(t, "CREATE TABLE plain (n INT) ENGINE = MyISAM")
+	dbtest.Fails(t, "CREATE TABLE t (n INT)"+s.With("plain", exactlyOnce)+"INSERT INTO t VALUES (1)", "exactly-once needs transactions")
 	_, err := jdbc.Source(s.URL+"?useSSL=true&verifyServerCertificate=true", "items", login).Schema()
 	require.ErrorContains(t, err, "x509")
 }
@@ -53,6 +58,7 @@ func testServer(t *testing.T, s *dbtest.Server, verified string) {
 	t.Run("bad input is named", func(t *testing.T) { testBadInput(t, s) })
 	t.Run("records go there and back over TLS", func(t *testing.T) { testRecords(t, s, s.URL+verified) })
 	t.Run("a scan and a sink outlast the server", func(t *testing.T) { testOutage(t, s) })
+	t.Run("a whole job's transaction outlasts the server", func(t *testing.T) { testWholeJobOutage(t, s) })
 }
 
 const items = 60_000

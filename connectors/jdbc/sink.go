@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/connectors/internal/database"
@@ -43,12 +42,14 @@ func (s *sink) Begin(ctx context.Context, write connector.Write) (committer conn
 		case err != nil:
 		case !s.exactlyOnce:
 			committer = eachBlock{t, t.keys > 0 || write.Unbounded || write.Checkpointed}
+		case table.NoRollback:
+			err = fmt.Errorf("exactly-once needs transactions, which the storage engine of %s lacks; use InnoDB, or write at least once", table)
 		case write.Checkpointed:
 			committer, err = newTwoPhase(ctx, c, t, write)
 		case write.Unbounded:
 			err = errors.New("exactly-once needs checkpoints in a job that may never end; turn them on, or write at least once")
 		default:
-			committer = &wholeJob{target: t}
+			committer = &wholeJob{target: t, ctx: ctx}
 		}
 		return err
 	})
@@ -100,14 +101,6 @@ func (s *sink) newTarget(table *database.Table, write connector.Write) (*target,
 	return t, nil
 }
 
-// begin starts a transaction with a block. Until it commits, it can be repeated.
-func (t *target) begin(ctx context.Context, c conn, b block) error {
-	if err := c.exec(ctx, "BEGIN"); err != nil {
-		return err
-	}
-	return c.write(ctx, t, b)
-}
-
 // eachBlock commits every block by itself: at least once.
 type eachBlock struct {
 	*target
@@ -117,67 +110,34 @@ type eachBlock struct {
 
 func (e eachBlock) NewWriter(task *connector.Task) (connector.Writer, error) {
 	l := e.newLink(task, "writing", e.sinkRetries)
-	return newWriter(task, e.target, l.close, func(b block) error {
+	return closingWriter{newWriter(task, e.target, func(b block) error {
 		return l.do(func(ctx context.Context, c conn) error {
-			if err := e.begin(ctx, c, b); err != nil {
+			if err := c.exec(ctx, "BEGIN"); err != nil {
+				return err
+			}
+			if err := c.write(ctx, e.target, b); err != nil {
 				return err
 			}
 			err := c.exec(ctx, "COMMIT")
 			if err != nil && !e.repeats && e.dialect.transient(err) {
-				return finalError{fmt.Errorf("a commit to %s was not answered, and to repeat it could write its rows twice: %w", e.table, err)}
+				return finalError{e.unanswered(err)}
 			}
 			return err
 		})
-	}), nil
+	}), l}, nil
+}
+
+// closingWriter has a connection of its own.
+type closingWriter struct {
+	*writer
+	link *link
+}
+
+func (w closingWriter) Close() error {
+	defer w.link.close()
+	return w.writer.Close()
 }
 
 func (eachBlock) Prepare() error { return nil }
 func (eachBlock) Commit() error  { return nil }
 func (eachBlock) Abort() error   { return nil }
-
-// wholeJob writes all the rows of a job in one transaction. Its writers take turns: with one each, they would wait for each other's keys.
-type wholeJob struct {
-	*target
-	mu   sync.Mutex
-	link *link // nil until a transaction is open
-	err  error
-}
-
-func (w *wholeJob) NewWriter(task *connector.Task) (connector.Writer, error) {
-	return newWriter(task, w.target, func() {}, func(b block) error {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		switch {
-		case w.err != nil:
-		case w.link != nil:
-			w.err = w.link.conn.write(task.Context, w.target, b)
-		default:
-			w.link = w.newLink(task, "writing", w.sinkRetries)
-			w.err = w.link.do(func(ctx context.Context, c conn) error { return w.begin(ctx, c, b) })
-		}
-		return w.err
-	}), nil
-}
-
-func (w *wholeJob) Prepare() error {
-	if _, defers := w.dialect.(postgres); defers {
-		return w.finish("SET CONSTRAINTS ALL IMMEDIATE")
-	}
-	return w.err
-}
-
-func (w *wholeJob) Commit() error { return errors.Join(w.finish("COMMIT"), w.Abort()) }
-
-func (w *wholeJob) finish(command string) error {
-	if w.link == nil || w.err != nil {
-		return w.err
-	}
-	return w.link.conn.exec(context.Background(), command)
-}
-
-func (w *wholeJob) Abort() error {
-	if w.link != nil {
-		w.link.close()
-	}
-	return nil
-}

@@ -17,6 +17,8 @@ import (
 const (
 	committableVersion = 1
 	unknownTransaction = "42704" // an SQLSTATE
+	// takeoverLock is the key of a shared advisory lock, which marks the session in which a run took a sink over.
+	takeoverLock = "1835625580"
 )
 
 // committable is a prepared transaction. Its number tells, once it is gone, whether it committed.
@@ -32,6 +34,8 @@ type twoPhase struct {
 	ctx context.Context
 	// owner is the application name of the sink's connections, and leads the names of its transactions, in every run.
 	owner string
+	// since is the server's time when this run took the sink over.
+	since string
 
 	mu   sync.Mutex
 	link *link
@@ -57,34 +61,42 @@ func newTwoPhase(ctx context.Context, c conn, t *target, write connector.Write) 
 	own.dialect = postgres{[]string{"application_name", p.owner, "lock_timeout", strconv.FormatInt(wait.Milliseconds(), 10)}}
 	t.settings = &own
 	p.link = own.newLink(&connector.Task{Context: ctx}, "committing to", unlimited)
-	return p, nil
+	p.since, err = server.Value(ctx, askTime)
+	return p, err
 }
 
 // run repeats work, on the committer's own connection.
-func (p *twoPhase) run(task *connector.Task, transient func(error) bool, work func(context.Context, database.Postgres) error) error {
+func (p *twoPhase) run(task *connector.Task, work func(context.Context, database.Postgres) error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.link.backoff.Task = task
-	outer := p.link.backoff
-	return outer.Do(transient, func() error {
-		return p.link.do(func(ctx context.Context, c conn) error { return work(ctx, c.(*postgresConn).Postgres) })
-	})
+	return p.link.do(func(ctx context.Context, c conn) error { return work(ctx, c.(*postgresConn).Postgres) })
 }
 
-var errEarlierRun = errors.New("a connection of an earlier run has not ended yet")
+const askTime = "SELECT extract(epoch FROM clock_timestamp())"
 
-// unsettled reports that a session which was given up for lost is still at work.
-func unsettled(err error) bool {
-	const inUse = "55000"
-	return errors.Is(err, errEarlierRun) || database.Code(err) == inUse
+// takeOver ends the sessions of earlier runs. One could yet prepare a transaction, whose locks nobody would release.
+func (p *twoPhase) takeOver(ctx context.Context, server database.Postgres) (err error) {
+	if p.since, err = server.Value(ctx, askTime+", pg_advisory_lock_shared("+takeoverLock+")"); err != nil {
+		return err
+	}
+	return endSessions(ctx, server, "application_name = $1::name", p.owner)
+}
+
+// checkNotSuperseded tells a connection that broke from one that a later run ended.
+func (p *twoPhase) checkNotSuperseded(ctx context.Context, server database.Postgres) error {
+	later, err := server.Query(ctx, "SELECT pid FROM pg_stat_activity JOIN pg_locks USING (pid) WHERE locktype = 'advisory' AND classid = 0 AND objid = "+takeoverLock+
+		" AND application_name = $1::name AND extract(epoch FROM backend_start) > $2", p.owner, p.since)
+	if len(later) > 0 {
+		return finalError{fmt.Errorf("a later run of the job has taken over writing to %s; run only one at a time", p.table)}
+	}
+	return err
 }
 
 func (p *twoPhase) Recover(committables [][]byte) error {
-	return p.run(&connector.Task{Context: p.ctx}, unsettled, func(ctx context.Context, server database.Postgres) error {
-		// The session of a killed run could yet prepare a transaction, whose locks nobody would release.
-		ended, err := server.Query(ctx, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1::name AND pid <> pg_backend_pid()", p.owner)
-		if err != nil || len(ended) > 0 {
-			return cmp.Or(err, errEarlierRun)
+	return p.run(&connector.Task{Context: p.ctx}, func(ctx context.Context, server database.Postgres) error {
+		if err := p.takeOver(ctx, server); err != nil {
+			return err
 		}
 		for _, stored := range committables {
 			c, err := parseCommittable(stored)
@@ -97,7 +109,7 @@ func (p *twoPhase) Recover(committables [][]byte) error {
 		}
 		left, err := server.Query(ctx, "SELECT gid FROM pg_prepared_xacts WHERE database = current_database() AND starts_with(gid, $1)", p.owner+"-")
 		for _, row := range left {
-			if _, err := server.Run(ctx, "ROLLBACK PREPARED "+database.Literal(row[0])); err != nil {
+			if err := endPrepared(ctx, server, "ROLLBACK", row[0]); err != nil {
 				return err
 			}
 		}
@@ -116,7 +128,7 @@ func (p *twoPhase) Publish(stored []byte) error {
 		task = w.task
 		defer func() { w.unpublished-- }()
 	}
-	return p.run(task, unsettled, c.commit)
+	return p.run(task, c.commit)
 }
 
 func parseCommittable(stored []byte) (c committable, err error) {
@@ -129,9 +141,19 @@ func parseCommittable(stored []byte) (c committable, err error) {
 	return c, nil
 }
 
+// endPrepared commits or rolls back. It is busy while a session that was given up for lost is still at work on the transaction.
+func endPrepared(ctx context.Context, server database.Postgres, verb, name string) error {
+	const inUse = "55000"
+	_, err := server.Run(ctx, verb+" PREPARED "+database.Literal(name))
+	if database.Code(err) == inUse {
+		return busyError{err}
+	}
+	return err
+}
+
 // commit succeeds too if the transaction has committed before.
 func (c committable) commit(ctx context.Context, server database.Postgres) error {
-	_, err := server.Run(ctx, "COMMIT PREPARED "+database.Literal(c.Name))
+	err := endPrepared(ctx, server, "COMMIT", c.Name)
 	if database.Code(err) != unknownTransaction {
 		return err
 	}

@@ -87,7 +87,7 @@ func testRecovery(t *testing.T, s *dbtest.Server) {
 		assert.Equal(t, []string{"1|1"}, s.Run(t, "SELECT * FROM pairs"))
 	}
 	_, err := lingering.Writer.(connector.Transactional).Prepare(false)
-	require.Error(t, err, "an earlier run is fenced off")
+	require.ErrorContains(t, err, "a later run of the job has taken over")
 	require.NoError(t, lingering.Close())
 	require.ErrorContains(t, exactPairs(t, s, "job").publisher.Recover([][]byte{abandoned}), "its rows are lost")
 	require.NoError(t, exactPairs(t, s, "other").publisher.Recover([][]byte{others}))

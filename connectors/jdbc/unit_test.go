@@ -58,7 +58,7 @@ func TestBlocksHaveTheNetEffectOfEachKey(t *testing.T) {
 	for _, flushRows := range []int{1, 7, 0} {
 		random, got, want := rand.New(rand.NewPCG(3, 4)), map[string]string{}, map[string]string{}
 		target := &target{settings: &settings{dialect: postgres{}, flushRows: flushRows}, columns: columns, inputs: []int{1, 0}, keys: 1}
-		w := newWriter(flowtest.NewTask(t, flowtest.NewJob(t, 64<<20, 64), 0, 1), target, func() {}, func(b block) error {
+		w := newWriter(flowtest.NewTask(t, flowtest.NewJob(t, 64<<20, 64), 0, 1), target, func(b block) error {
 			for row := range rowsOf(b.rows) {
 				got[string(row[0])] = string(row[1])
 			}

@@ -24,7 +24,6 @@ type writer struct {
 	*target
 	task    *connector.Task
 	deliver func(block) error
-	release func()
 	forms   []convert.AppendFunc
 	limit   int
 	charge  *memory.Reservation
@@ -43,9 +42,9 @@ type change struct {
 	deletes, outdated  bool
 }
 
-func newWriter(task *connector.Task, t *target, release func(), deliver func(block) error) *writer {
+func newWriter(task *connector.Task, t *target, deliver func(block) error) *writer {
 	w := &writer{
-		target: t, task: task, deliver: deliver, release: release,
+		target: t, task: task, deliver: deliver,
 		limit: min(blockBatches*task.BatchBytes, maxBlock), charge: task.Memory.Reserve(), seen: map[string]struct{}{},
 	}
 	for _, b := range t.columns {
@@ -139,7 +138,6 @@ func (w *writer) Flush(bool) error {
 }
 
 func (w *writer) Close() error {
-	defer w.release()
 	if w.task.Context.Err() != nil {
 		return nil
 	}

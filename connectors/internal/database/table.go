@@ -17,6 +17,8 @@ type Table struct {
 	PrimaryKey      []*Column
 	// Unique lists the sets of columns that an upsert can go by, the primary key among them.
 	Unique [][]*Column
+	// NoRollback is set for a table of MySQL whose engine has no transactions.
+	NoRollback bool
 	// The rest is PostgreSQL's.
 	OID         string
 	Partitioned bool
