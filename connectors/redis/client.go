@@ -23,8 +23,8 @@ const (
 )
 
 func (t table) parse() (*goredis.Options, error) {
-	options, err := goredis.ParseURL(t.URI)
-	if err != nil || options.Network != "tcp" || strings.Contains(t.URI, "?") { // err may quote the password
+	options, err := goredis.ParseURL(t.uri)
+	if err != nil || options.Network != "tcp" || strings.Contains(t.uri, "?") { // err may quote the password
 		return nil, errors.New("the Redis uri is not of the form redis://user:password@host:port/database; write special characters as %XX")
 	}
 	return options, nil
@@ -82,7 +82,7 @@ func (c *client) connect() error {
 }
 
 func (c *client) dial(options *goredis.Options) (_ net.Conn, err error) {
-	config := c.TLS
+	var config *tls.Config
 	if c.trust != nil {
 		if config, err = c.trust(); err != nil {
 			return nil, err

@@ -35,11 +35,11 @@ func (s source) NewSearcher(task *connector.Task, keys, columns []int) (connecto
 	if err != nil {
 		return nil, err
 	}
-	r := &searcher{texts: newTexts(l, s.KeyPrefix), asked: keys, columns: columns, out: vector.NewBatchBuilder(task.Memory, s.schema.Select(columns))}
+	r := &searcher{texts: newTexts(l, s.keyPrefix), asked: keys, columns: columns, out: vector.NewBatchBuilder(task.Memory, s.schema.Select(columns))}
 	r.cell = vector.Vector{Len: 1, Data: vector.Cast[byte](make([]uint64, 2))}
 	for _, column := range l.key {
 		if r.parts = append(r.parts, slices.Index(keys, column)); !slices.Contains(keys, column) {
-			return nil, fmt.Errorf("a lookup in %s must equate its whole primary key: %s", s, strings.Join(s.Key, ", "))
+			return nil, fmt.Errorf("a lookup in %s must equate its whole primary key: %s", s, strings.Join(s.primaryKey, ", "))
 		}
 	}
 	for _, field := range s.schema {
@@ -66,7 +66,7 @@ func (r *searcher) Search(keys *vector.Batch) (*vector.Batch, []int32, error) {
 	}
 	r.found, r.names, r.vectors = r.found[:0], r.names[:0], pick(r.vectors[:0], keys.Columns, r.parts)
 	verb, commands := "HGETALL", make([][]any, keys.Len)
-	if r.Strings {
+	if r.asStrings {
 		verb = "GET"
 	}
 	for row := range commands {

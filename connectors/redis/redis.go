@@ -1,8 +1,8 @@
 // Package redis keeps a table in Redis, a key for each row: as the sink of upserts, and for lookup joins.
 //
-//	redis.Table{URI: "redis://localhost", KeyPrefix: "user:", Key: []string{"id"}}.Sink()
+//	redis.Sink("redis://localhost", "user:", redis.Key("id"))
 //
-// Importing the package also registers the SQL connector 'redis'.
+// Importing the package also registers the SQL connector 'redis', which lookup joins need.
 package redis
 
 import (
@@ -17,44 +17,57 @@ import (
 	"github.com/millrace/millrace/vector"
 )
 
-// Table says where rows are, and in what form. By default each is a hash, with a field of text for each column that is not NULL.
-type Table struct {
-	// URI is redis://user:password@host:port/database, or rediss:// for TLS.
-	URI string
-	// TLS, if set, applies whatever the URI's scheme.
-	TLS *tls.Config
-
-	// A row's key is KeyPrefix and then the columns of Key, with colons between them.
-	KeyPrefix string
-	Key       []string
-	// Strings makes each row a string of the other columns: in Format, which is a
-	// [connector.MessageFormat], or else as the text of the only one.
-	Strings bool
-	Format  connector.Format
-	// TTL, unless zero, makes a key expire this long after it was last written.
-	TTL time.Duration
+// Sink sets the key of each row, and deletes that of each row that is taken back. The uri is
+// redis://user:password@host:port/database, or rediss:// for TLS. It needs the option [Key].
+// By default a row is a hash, with a field of text for each column that is not NULL.
+func Sink(uri, keyPrefix string, options ...Option) connector.Sink {
+	t := table{uri: uri, keyPrefix: keyPrefix}
+	for _, option := range options {
+		if option.set != nil {
+			option.set(&t)
+		}
+	}
+	return sink{t}
 }
 
-// String describes the table without its password.
-func (t Table) String() string { return table{Table: t}.String() }
+// Option is a choice of [Sink].
+type Option struct{ set func(*table) }
 
-// Sink returns a sink that sets the key of each row, and deletes that of each row that is taken back.
-func (t Table) Sink() connector.Sink { return sink{table{Table: t}} }
+// Key names the columns that follow the prefix in a row's key, with colons between them.
+func Key(columns ...string) Option { return Option{func(t *table) { t.primaryKey = columns }} }
 
-// Lookup returns a [connector.Searchable] with these columns. It cannot be read whole.
-func (t Table) Lookup(schema vector.Schema) connector.Source { return source{table{Table: t}, schema} }
+// Strings makes each row a string of the columns outside the key: in the format, which is a
+// [connector.MessageFormat], or for nil as the text of the only one.
+func Strings(format connector.Format) Option {
+	return Option{func(t *table) { t.asStrings, t.valueFormat = true, format }}
+}
 
+// TTL makes a key expire this long after it was last written.
+func TTL(ttl time.Duration) Option { return Option{func(t *table) { t.ttl = ttl }} }
+
+// TLS connects with these settings, whatever the uri's scheme.
+func TLS(config *tls.Config) Option {
+	return Option{func(t *table) { t.trust = func() (*tls.Config, error) { return config.Clone(), nil } }}
+}
+
+// table says where rows are, and in what form.
 type table struct {
-	Table
-	trust func() (*tls.Config, error) // in place of TLS, for SQL, whose planning reads no file
+	uri   string
+	trust func() (*tls.Config, error) // a function, since planning SQL reads no file
+
+	keyPrefix   string
+	primaryKey  []string
+	asStrings   bool
+	valueFormat connector.Format
+	ttl         time.Duration
 }
 
 func (t table) String() string {
 	options, err := t.parse()
 	if err != nil {
-		return t.KeyPrefix + "* in Redis"
+		return t.keyPrefix + "* in Redis"
 	}
-	return fmt.Sprintf("%s* in Redis at %s", t.KeyPrefix, options.Addr)
+	return fmt.Sprintf("%s* in Redis at %s", t.keyPrefix, options.Addr)
 }
 
 type source struct {
@@ -80,7 +93,7 @@ type layout struct {
 
 func (t table) layoutOf(schema vector.Schema) (l layout, err error) {
 	l.schema = schema
-	for _, name := range t.Key {
+	for _, name := range t.primaryKey {
 		column, err := schema.Find(name)
 		if err != nil {
 			return l, fmt.Errorf("the key of %s: %w", t, err)
@@ -92,22 +105,20 @@ func (t table) layoutOf(schema vector.Schema) (l layout, err error) {
 		if !isKey {
 			l.values = append(l.values, column)
 		}
-		if (isKey || t.Format == nil) && (field.Type.Kind.IsNested() || field.Type.Kind == vector.Null) {
+		if (isKey || t.valueFormat == nil) && (field.Type.Kind.IsNested() || field.Type.Kind == vector.Null) {
 			return l, fmt.Errorf("column %s %s has no form as text; outside the key, a string with a format such as json can hold it", field.Name, field.Type)
 		}
 	}
-	l.format, _ = t.Format.(connector.MessageFormat)
-	updating, _ := t.Format.(connector.Updating)
+	l.format, _ = t.valueFormat.(connector.MessageFormat)
+	updating, _ := t.valueFormat.(connector.Updating)
 	switch {
 	case len(l.key) == 0:
-		err = errors.New("a table in Redis needs a primary key")
-	case t.TTL != 0 && t.TTL < time.Millisecond:
+		err = errors.New("a table in Redis needs a primary key, or in Go the option Key")
+	case t.ttl != 0 && t.ttl < time.Millisecond:
 		err = errors.New("the TTL must be at least 1 ms")
-	case t.Format != nil && !t.Strings:
-		err = errors.New("a format is for strings, and the table is of hashes")
-	case t.Format != nil && (l.format == nil || updating != nil && updating.Changelog() != connector.Append):
-		err = fmt.Errorf("the format %s cannot be a Redis value; use json, csv, avro or raw", t.Format)
-	case t.Strings && (len(l.values) == 0 || len(l.values) > 1 && t.Format == nil):
+	case t.valueFormat != nil && (l.format == nil || updating != nil && updating.Changelog() != connector.Append):
+		err = fmt.Errorf("the format %s cannot be a Redis value; use json, csv, avro or raw", t.valueFormat)
+	case t.asStrings && (len(l.values) == 0 || len(l.values) > 1 && t.valueFormat == nil):
 		err = errors.New("a table of strings needs one column beside its key, or several and a format")
 	}
 	return l, err

@@ -46,7 +46,7 @@ func TestBadTablesAreRefusedWithoutAServer(t *testing.T) {
 	} {
 		sqltest.New(t).Fails(fmt.Sprintf("CREATE TABLE t (%s) WITH ('connector' = 'redis', %s); SELECT * FROM t", c.columns, c.options), c.want)
 	}
-	assert.Equal(t, "u:* in Redis at localhost:6379", fmt.Sprint(redis.Table{URI: "redis://:hunter2@localhost", KeyPrefix: "u:"}))
+	assert.Equal(t, "u:* in Redis at localhost:6379", fmt.Sprint(redis.Sink("redis://:hunter2@localhost", "u:")))
 }
 
 type server struct {
@@ -145,7 +145,7 @@ func (s server) restart(t *testing.T) {
 	rows, logged := make(chan count), make(logLines, 100)
 	env := engine.NewEnv(engine.Logger(slog.New(slog.NewTextHandler(logged, nil))))
 	uri := "redis://:p%40ss%2Fword%231@" + s.Addr()
-	datastream.FromChannel(env, rows).Write(redis.Table{URI: uri, KeyPrefix: "restart:", Key: []string{"Word"}, Strings: true}.Sink())
+	datastream.FromChannel(env, rows).Write(redis.Sink(uri, "restart:", redis.Key("Word"), redis.Strings(nil)))
 	job, err := env.Start(t.Context())
 	require.NoError(t, err)
 	rows <- count{"a", "1"}

@@ -38,7 +38,7 @@ func (output) Commit() error  { return nil }
 func (output) Abort() error   { return nil }
 
 func (o output) NewWriter(task *connector.Task) (_ connector.Writer, err error) {
-	w := &writer{texts: newTexts(o.layout, o.table.KeyPrefix), client: o.table.newClient(task, "writing")}
+	w := &writer{texts: newTexts(o.layout, o.table.keyPrefix), client: o.table.newClient(task, "writing")}
 	if w.format != nil {
 		w.encoder, err = w.format.NewMessageEncoder(task, w.schema.Select(w.values))
 	}
@@ -85,16 +85,16 @@ func (w *writer) plan(batch *vector.Batch) error {
 		row := int(selected)
 		for i, v := range w.keys {
 			if v.IsNull(row) {
-				return fmt.Errorf("%s: the key column %s is NULL; filter such rows out", w.backoff.What, w.Key[i])
+				return fmt.Errorf("%s: the key column %s is NULL; filter such rows out", w.backoff.What, w.primaryKey[i])
 			}
 		}
 		switch key := w.keyOf(w.keys, row); {
-		case removes(batch, selected), w.Strings && w.encoder == nil && batch.Columns[w.values[0]].IsNull(row):
+		case removes(batch, selected), w.asStrings && w.encoder == nil && batch.Columns[w.values[0]].IsNull(row):
 			w.commands = append(w.commands, []any{"DEL", key})
 		case w.encoder != nil:
 			w.setString(key, string(messages[0]))
 			messages = messages[1:]
-		case w.Strings:
+		case w.asStrings:
 			w.setString(key, w.text(w.values[0], batch.Columns[w.values[0]], row))
 		default:
 			w.setHash(key, batch, row)
@@ -123,8 +123,8 @@ func (w *writer) encode(batch *vector.Batch) ([][]byte, error) {
 
 func (w *writer) setString(key, value string) {
 	command := []any{"SET", key, value}
-	if w.TTL > 0 {
-		command = append(command, "PX", w.TTL.Milliseconds())
+	if w.ttl > 0 {
+		command = append(command, "PX", w.ttl.Milliseconds())
 	}
 	w.commands = append(w.commands, command)
 }
@@ -143,7 +143,7 @@ func (w *writer) setHash(key string, batch *vector.Batch, row int) {
 	if w.commands = append(w.commands, set); nulls != nil {
 		w.commands = append(w.commands, append([]any{"HDEL", key}, nulls...))
 	}
-	if w.TTL > 0 {
-		w.commands = append(w.commands, []any{"PEXPIRE", key, w.TTL.Milliseconds()})
+	if w.ttl > 0 {
+		w.commands = append(w.commands, []any{"PEXPIRE", key, w.ttl.Milliseconds()})
 	}
 }

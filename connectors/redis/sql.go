@@ -25,22 +25,22 @@ func sqlSink(declared *connector.Table) (connector.Sink, error) {
 
 func readOptions(declared *connector.Table) (t table, err error) {
 	o := declared.Options
-	t.Key, t.KeyPrefix, t.TTL = declared.PrimaryKey, text(o, "key-prefix"), o.Duration("ttl", 0)
-	t.Strings = o.Choice("data-type", "hash", "string") == "string"
+	t.primaryKey, t.keyPrefix, t.ttl = declared.PrimaryKey, text(o, "key-prefix"), o.Duration("ttl", 0)
+	t.asStrings = o.Choice("data-type", "hash", "string") == "string"
 	if trust := secure.FromOptions(o, "ssl."); trust != nil {
 		t.trust = trust.Config
 	}
-	if t.URI, err = readURI(o); err != nil {
+	if t.uri, err = readURI(o); err != nil {
 		return t, err
 	}
 	if _, err := t.parse(); err != nil {
 		return t, err
 	}
-	if !t.Strings {
+	if !t.asStrings {
 		o.Refuse("format", "it needs 'data-type' = 'string'")
 	}
 	if name, set := o.Lookup("format"); set {
-		if t.Format, err = connector.NewFormat(name, o); err != nil {
+		if t.valueFormat, err = connector.NewFormat(name, o); err != nil {
 			return t, err
 		}
 	}
