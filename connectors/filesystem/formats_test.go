@@ -47,7 +47,7 @@ func TestEveryFormatReadsBackWhatAJobWrote(t *testing.T) {
 		for name, format := range map[string]connector.Format{
 			"csv": csv.Format(), "tsv.gz": csv.TSV(), "jsonl.zst": json.Format(), "json": json.Format(json.Array()),
 			"parquet": parquet.Format(parquet.RowGroupRows(500)), "avro": avro.Format(),
-			"arrow": arrowipc.Format(), "arrows": arrowipc.Format(arrowipc.Stream(), arrowipc.LZ4()),
+			"arrow": arrowipc.Format(), "arrows": arrowipc.Format(arrowipc.Stream(), arrowipc.Compression(arrowipc.LZ4)),
 		} {
 			t.Run(fmt.Sprint(name, "/", parallelism), func(t *testing.T) {
 				env, file, folder := newEnv(), filepath.Join(t.TempDir(), "orders."+name), t.TempDir()

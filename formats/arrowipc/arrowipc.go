@@ -1,4 +1,9 @@
 // Package arrowipc is Arrow's IPC format: files, also known as Feather version 2, and streams.
+//
+// A file's record batches are read in parallel, and a stream's in order. Columns
+// are matched to the schema by name and cast to its types.
+//
+// Importing the package also registers the SQL format 'arrow'.
 package arrowipc
 
 import (
@@ -13,28 +18,39 @@ import (
 	"github.com/millrace/millrace/vector"
 )
 
+// Codec is a compression of record batches.
+type Codec string
+
+// The codecs.
+const (
+	Uncompressed Codec = "none"
+	LZ4          Codec = "lz4"
+	Zstd         Codec = "zstd"
+)
+
+var compressions = map[Codec][]ipc.Option{Uncompressed: nil, LZ4: {ipc.WithLZ4()}, Zstd: {ipc.WithZstd()}}
+
 // Option is a choice of [Format].
-type Option func(*format)
+type Option struct{ set func(*format) }
 
 // Stream writes the stream format, which has no footer, in place of the file format.
-func Stream() Option { return func(f *format) { f.stream = true } }
+func Stream() Option { return Option{func(f *format) { f.stream = true }} }
 
-// LZ4 compresses the record batches that are written.
-func LZ4() Option { return func(f *format) { f.compression = []ipc.Option{ipc.WithLZ4()} } }
-
-// Zstd compresses the record batches that are written, more tightly than [LZ4].
-func Zstd() Option { return func(f *format) { f.compression = []ipc.Option{ipc.WithZstd()} } }
+// Compression sets the codec of written files. The default is [Uncompressed].
+func Compression(codec Codec) Option { return Option{func(f *format) { f.codec = codec }} }
 
 // AllowMissingEnd reads streams whose writer left out the end marker. A stream
 // that is cut off between two messages then passes for a whole one.
-func AllowMissingEnd() Option { return func(f *format) { f.allowMissingEnd = true } }
+func AllowMissingEnd() Option { return Option{func(f *format) { f.allowMissingEnd = true }} }
 
 // Format reads files and streams, which it tells apart by content. Unless
 // options say otherwise, it writes uncompressed files.
 func Format(options ...Option) connector.Format {
-	f := &format{splitBytes: 16 << 20}
+	f := &format{codec: Uncompressed, splitBytes: 16 << 20}
 	for _, option := range options {
-		option(f)
+		if option.set != nil {
+			option.set(f)
+		}
 	}
 	return f
 }
@@ -42,7 +58,7 @@ func Format(options ...Option) connector.Format {
 type format struct {
 	stream          bool
 	allowMissingEnd bool
-	compression     []ipc.Option
+	codec           Codec
 	splitBytes      int64
 }
 

@@ -119,7 +119,7 @@ func TestReadsEveryLayoutThatArrowWrites(t *testing.T) {
 func TestWhatIsWrittenReadsBackHereAndInArrow(t *testing.T) {
 	schema := formattest.AllTypes()
 	all := flowtest.RandomRows(rand.New(rand.NewPCG(1, 2)), schema, 200, 50)
-	for i, options := range [][]Option{{}, {Stream()}, {LZ4()}, {Zstd()}, {Stream(), Zstd()}, {}} {
+	for i, options := range [][]Option{{}, {Stream()}, {Compression(LZ4)}, {Compression(Zstd)}, {Stream(), Compression(Zstd)}, {}} {
 		rows, f := all[:200*min(5-i, 1)], Format(options...)
 		data := formattest.Write(t, f, schema, rows, 1+i%2, []int{1, 7, 2048}[i%3])
 		var records []arrow.RecordBatch
@@ -269,4 +269,9 @@ func BenchmarkRead(b *testing.B) {
 	for b.Loop() {
 		require.NoError(b, scan{Budget: 256 << 20}.Each(Format(), file, func(*vector.Batch) error { return nil }))
 	}
+}
+
+func TestAnUnknownCodecIsRefused(t *testing.T) {
+	_, err := Format(Compression("xz"), Option{}).NewEncoder(&bytes.Buffer{}, nil)
+	require.ErrorContains(t, err, `codec "xz"`)
 }

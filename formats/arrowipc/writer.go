@@ -3,6 +3,7 @@ package arrowipc
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -29,6 +30,9 @@ type encoder struct {
 }
 
 func (f *format) NewEncoder(w io.Writer, schema vector.Schema) (connector.Encoder, error) {
+	if _, known := compressions[f.codec]; !known {
+		return nil, fmt.Errorf("the Arrow codec %q cannot be written; use Uncompressed, LZ4 or Zstd", f.codec)
+	}
 	var header bytes.Buffer
 	if !f.stream {
 		header.WriteString(fileStart)
@@ -118,7 +122,7 @@ func (w *writer) flush() error {
 	if err != nil {
 		return err
 	}
-	payload, err := ipc.GetRecordBatchPayload(record, w.format.compression...)
+	payload, err := ipc.GetRecordBatchPayload(record, compressions[w.format.codec]...)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,9 @@
-// Package avro is the format of Avro object container files.
+// Package avro is the format of Avro object container files, and of messages that are a bare Avro datum.
+//
+// A file is read in parallel by its blocks, and its fields are matched to the columns by name.
+// A message has no schema of its own: it must have the one that the declared columns give.
+//
+// Importing the package also registers the SQL format 'avro'.
 package avro
 
 import (
@@ -20,19 +25,19 @@ const (
 	Uncompressed Codec = "null"
 	Deflate      Codec = "deflate"
 	Snappy       Codec = "snappy"
-	Zstandard    Codec = "zstandard"
+	Zstd         Codec = "zstandard"
 )
 
 // Option is a choice of [Format].
-type Option func(*format)
+type Option struct{ set func(*format) }
 
 // Compression sets the codec of written files. The default is [Snappy].
-func Compression(codec Codec) Option { return func(f *format) { f.codec = codec } }
+func Compression(codec Codec) Option { return Option{func(f *format) { f.codec = codec }} }
 
 // OnBadRecord sets what becomes of malformed messages, which otherwise fail the job. None is kept with
 // NULLs, and it cannot be used to read files: nothing after the first fault in a datum can be told apart.
 func OnBadRecord(policy connector.BadRecordPolicy) Option {
-	return func(f *format) { f.badMessages = policy }
+	return Option{func(f *format) { f.badMessages = policy }}
 }
 
 // Format reads and writes container files. A record's fields are the columns;
@@ -40,7 +45,9 @@ func OnBadRecord(policy connector.BadRecordPolicy) Option {
 func Format(options ...Option) connector.Format {
 	f := &format{codec: Snappy, leastSplit: 256 << 10}
 	for _, option := range options {
-		option(f)
+		if option.set != nil {
+			option.set(f)
+		}
 	}
 	return f
 }

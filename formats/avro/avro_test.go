@@ -171,7 +171,7 @@ func TestWhatIsWrittenReadsBackHereAndElsewhere(t *testing.T) {
 			}
 		}
 	}
-	for i, codec := range []Codec{Uncompressed, Deflate, Snappy, Zstandard} {
+	for i, codec := range []Codec{Uncompressed, Deflate, Snappy, Zstd} {
 		data := formattest.Write(t, Format(Compression(codec)), schema, rows, 1+i%2, []int{1, 7, 2048}[i%3])
 		for _, data := range [][]byte{data, rewrite(t, data)} {
 			got, err := scan{Schema: schema}.Rows(Format(), formattest.Random{Stream: data})

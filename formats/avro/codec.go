@@ -39,7 +39,7 @@ func (d *decompressor) decompress(codec Codec, src []byte) (_ []byte, err error)
 		return src, nil
 	case Snappy:
 		err = d.unsnappy(src)
-	case Zstandard:
+	case Zstd:
 		d.page, err = block.Unzstd(d.account, d.page, src, maxBlockBytes)
 	case Deflate:
 		if d.inflater == nil {
@@ -111,12 +111,12 @@ func (c Codec) compressor() (compressor, error) {
 			err = cmp.Or(err, w.Close())
 			return out.Bytes(), err
 		}, nil
-	case Zstandard:
+	case Zstd:
 		return func(dst, src []byte) ([]byte, error) {
 			w := zstdEncoders.Get().(*zstd.Encoder)
 			defer zstdEncoders.Put(w)
 			return w.EncodeAll(src, dst), nil
 		}, nil
 	}
-	return nil, fmt.Errorf("the Avro codec %q cannot be written; use Uncompressed, Deflate, Snappy or Zstandard", c)
+	return nil, fmt.Errorf("the Avro codec %q cannot be written; use Uncompressed, Deflate, Snappy or Zstd", c)
 }

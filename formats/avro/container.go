@@ -129,7 +129,7 @@ func (in *input) readHeader() (*header, error) {
 		return nil, err
 	}
 	h := &header{codec: cmp.Or(Codec(metadata[codecKey]), Uncompressed), sync: [syncBytes]byte(sync), size: in.offset}
-	if !slices.Contains([]Codec{Uncompressed, Deflate, Snappy, Zstandard, codecBzip2}, h.codec) {
+	if !slices.Contains([]Codec{Uncompressed, Deflate, Snappy, Zstd, codecBzip2}, h.codec) {
 		return nil, fmt.Errorf("the Avro codec %.40q is not supported; write the file with null, deflate, snappy, zstandard or bzip2", h.codec)
 	}
 	root, err := parseSchema([]byte(metadata[schemaKey]))

@@ -4,7 +4,7 @@ import "github.com/millrace/millrace/connector"
 
 func init() {
 	connector.RegisterFormat("avro", func(options *connector.Options) (connector.Format, error) {
-		codec := options.Choice("avro.codec", string(Snappy), string(Deflate), string(Zstandard), string(Uncompressed))
+		codec := options.Choice("avro.codec", string(Snappy), string(Deflate), string(Zstd), string(Uncompressed))
 		options.Choice("avro.encoding", "binary")
 		options.Choice("avro.timestamp_mapping.legacy", "false")
 		var policy connector.BadRecordPolicy

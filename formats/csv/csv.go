@@ -4,6 +4,8 @@
 // ends, the encoding and the spelling of numbers and dates are detected, and
 // what stays ambiguous is an error that names the option for it. Columns match
 // a declared schema by name, or by position in a file with no header.
+//
+// Importing the package also registers the SQL formats 'csv' and 'tsv'.
 package csv
 
 import (

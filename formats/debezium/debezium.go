@@ -3,6 +3,8 @@
 //
 // It reads the operations c and r as inserts, u as the two halves of an update
 // and d as a delete, into a declared schema. It writes c and d, as Flink does.
+//
+// Importing the package also registers the SQL format 'debezium-json'.
 package debezium
 
 import (

@@ -4,6 +4,8 @@
 // Each object is a row. Reading detects the layout, the encoding and the
 // spelling of dates, matches keys to columns by name, and skips the fields that
 // a job does not use. Integers and decimals keep every digit.
+//
+// Importing the package also registers the SQL format 'json'.
 package json
 
 import (

@@ -112,7 +112,7 @@ func TestDuckDBOutputReadsRight(t *testing.T) {
 	}
 	duckdb(t, script)
 	assertCopiesMatch(t, 0, paths)
-	for _, codec := range []string{"zstd", "gzip", "none"} {
+	for _, codec := range []parquet.Codec{parquet.Zstd, parquet.Gzip, parquet.Uncompressed} {
 		assertCopiesMatch(t, 100, paths[1:2], parquet.Compression(codec), parquet.RowGroupRows(2000))
 	}
 }

@@ -4,6 +4,8 @@
 // when their statistics show that no row matters. A file's columns are matched
 // to the schema by name and cast to its types. Every subtask of a sink builds
 // its own row groups, with statistics and page checksums.
+//
+// Importing the package also registers the SQL format 'parquet'.
 package parquet
 
 import (
@@ -26,29 +28,40 @@ const (
 	maxInferredStream = 64 << 20
 )
 
-var codecs = map[string]codec.Codec{"snappy": codec.Snappy, "zstd": codec.Zstd, "gzip": codec.Gzip, "none": codec.None}
+// Codec is a compression of pages.
+type Codec string
 
-// Option changes how files are written. An invalid one fails the format's first use.
-type Option func(*format)
+// The codecs that can be written.
+const (
+	Uncompressed Codec = "uncompressed"
+	Snappy       Codec = "snappy"
+	Gzip         Codec = "gzip"
+	Zstd         Codec = "zstd"
+)
 
-// Compression sets the codec of written pages: "snappy" (the default), "zstd", "gzip" or "none".
-func Compression(name string) Option {
-	return func(f *format) {
+var codecs = map[Codec]codec.Codec{Uncompressed: codec.None, Snappy: codec.Snappy, Gzip: codec.Gzip, Zstd: codec.Zstd}
+
+// Option is a choice of [Format]. An invalid one is reported when the format is first used.
+type Option struct{ set func(*format) }
+
+// Compression sets the codec of written files. The default is [Snappy].
+func Compression(codec Codec) Option {
+	return Option{func(f *format) {
 		var known bool
-		if f.writing.Codec, known = codecs[name]; !known {
-			f.err = fmt.Errorf("parquet: unknown compression %q; use snappy, zstd, gzip or none", name)
+		if f.writing.Codec, known = codecs[codec]; !known {
+			f.err = fmt.Errorf("parquet: unknown compression %q; use Uncompressed, Snappy, Gzip or Zstd", codec)
 		}
-	}
+	}}
 }
 
 // RowGroupRows sets the most rows in a written row group, 131,072 by default.
 // A row group ends sooner when memory is short.
 func RowGroupRows(rows int) Option {
-	return func(f *format) {
+	return Option{func(f *format) {
 		if f.writing.GroupRows = rows; rows < 1 {
 			f.err = fmt.Errorf("parquet: RowGroupRows is %d and must be at least 1", rows)
 		}
-	}
+	}}
 }
 
 type format struct {
@@ -60,7 +73,9 @@ type format struct {
 func Format(options ...Option) connector.Format {
 	f := &format{writing: write.Options{Codec: codec.Snappy, GroupRows: defaultGroupRows}}
 	for _, option := range options {
-		option(f)
+		if option.set != nil {
+			option.set(f)
+		}
 	}
 	return f
 }

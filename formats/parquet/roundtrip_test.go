@@ -33,9 +33,9 @@ func TestEveryTypeComesBack(t *testing.T) {
 	for _, c := range []struct {
 		rows, distinct, batchRows int
 		budget                    int64
-		codec                     string
+		codec                     parquet.Codec
 	}{
-		{0, 1, 0, 0, "snappy"}, {40, 1, 1, 0, "gzip"}, {300, 5, 7, 0, "zstd"}, {2200, 200, 0, 0, "snappy"}, {1000, 100_000, 0, 4 << 20, "none"},
+		{0, 1, 0, 0, parquet.Snappy}, {40, 1, 1, 0, parquet.Gzip}, {300, 5, 7, 0, parquet.Zstd}, {2200, 200, 0, 0, parquet.Snappy}, {1000, 100_000, 0, 4 << 20, parquet.Uncompressed},
 	} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			job, rows := flowtest.NewJob(t, c.budget, c.batchRows), randomRows(schema, c.rows, c.distinct)
@@ -56,7 +56,7 @@ func TestASmallBudgetMakesSmallRowGroups(t *testing.T) {
 	const budget = 1 << 20
 	schema := vector.Schema{field("n", vector.Int64), field("s", vector.String), {Name: "l", Type: vector.ListOf(vector.String.Type())}}
 	job, rows := flowtest.NewJob(t, budget, 0), randomRows(schema, 40_000, 1<<40)
-	file, err := tryWrite(t, job, schema, rows, parquet.Compression("none"))
+	file, err := tryWrite(t, job, schema, rows, parquet.Compression(parquet.Uncompressed))
 	require.NoError(t, err)
 	assert.Greater(t, len(footerOf(t, file).Groups), 1)
 	require.Equal(t, flowtest.Texts(rows), query{job: job}.texts(t, file))

@@ -1,4 +1,7 @@
-// Package text is the format of plain lines.
+// Package text is the format of plain lines, for logs and other text that a job parses by itself.
+// In a queue, each whole message is a value.
+//
+// Importing the package also registers the SQL format 'raw'.
 package text
 
 import (
