@@ -7,6 +7,8 @@
 // key=value become columns, and filters on them skip whole files. An output
 // appears whole when its job succeeds, and replaces nothing unless asked to.
 // With package connectors/s3 imported, a path may be s3://bucket/key.
+//
+// Importing the package also registers the SQL connector 'filesystem'.
 package filesystem
 
 import (
@@ -46,7 +48,7 @@ func ToWriter(w io.Writer, format connector.Format, options ...SinkOption) conne
 	return files.NewSink("the output stream", format, apply(files.SinkOptions{Writer: w}, options))
 }
 
-// SinkOption is a choice of [Sink] or [ToWriter].
+// SinkOption is a choice of [Sink], [PartFiles] or [ToWriter].
 type SinkOption struct{ set func(*files.SinkOptions) }
 
 func apply(o files.SinkOptions, options []SinkOption) files.SinkOptions {
