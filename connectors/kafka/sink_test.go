@@ -2,14 +2,24 @@ package kafka
 
 import (
 	"context"
+	"fmt"
+	"io"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/datastream"
+	"github.com/millrace/millrace/engine"
 	"github.com/millrace/millrace/formats/csv"
+	"github.com/millrace/millrace/formats/json"
+	"github.com/millrace/millrace/internal/servertest"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -144,4 +154,47 @@ func TestAWriterReportsABrokerThatIsGoneAndStopsWithTheJob(t *testing.T) {
 	}
 	require.ErrorIs(t, err, context.Canceled)
 	require.NoError(t, writer.Close())
+}
+
+func TestATransactionOutlastsItsConnections(t *testing.T) {
+	cluster := fake(t, kfake.NumBrokers(1))
+	f := connectTo(t, cluster.ListenAddrs())
+	topic := f.topic(1)
+	r := f.mustRestore(topic)
+	require.NoError(t, r.Publish(r.prepare(0, 1)))
+	var hangUps atomic.Int32
+	keys := []kmsg.Key{kmsg.InitProducerID, kmsg.Produce, kmsg.EndTxn}
+	for _, key := range keys {
+		cluster.ControlKey(key.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+			hangUps.Add(1)
+			return nil, io.EOF, true
+		})
+	}
+	require.NoError(t, r.Publish(r.prepare(0, 2)))
+	assert.EqualValues(t, len(keys), hangUps.Load())
+	assert.Equal(t, []string{"1", "2"}, f.values(topic))
+}
+
+func TestAnExactlyOnceJobOutlastsARestartOfTheBrokerAndReportsIt(t *testing.T) {
+	options := []kfake.Opt{kfake.Ports(servertest.FreePort(t)), kfake.DataDir(t.TempDir())}
+	first := fake(t, options...)
+	from, to := newFixture(t), connectTo(t, first.ListenAddrs())
+	in, out := from.topic(1), to.topic(1)
+	env := engine.NewEnv(engine.Parallelism(1), engine.Checkpoints(t.TempDir(), engine.Interval(20*time.Millisecond)))
+	datastream.Read[event](env, Source(from.Cluster, in, json.Format())).Write(Sink(to.Cluster, out, csv.Format(), ExactlyOnce("test")))
+	job, err := env.Start(t.Context())
+	require.NoError(t, err)
+	t.Cleanup(func() { <-job.Done() })
+	retrying := func() bool { return strings.Contains(fmt.Sprint(job.Status().Operators), "retrying") }
+	from.produce(events(in, 0, 1)...)
+	eventually(t, func() bool { return len(to.values(out)) > 0 })
+
+	first.Close()
+	from.produce(events(in, 0, 2)...)
+	eventually(t, retrying)
+	fake(t, options...)
+	eventually(t, func() bool { return len(to.values(out)) > 1 && !retrying() })
+	require.NoError(t, job.Stop(t.Context(), engine.StopOptions{}))
+	assert.Empty(t, job.Status().Failures)
+	assert.Equal(t, []string{"1", "2"}, to.values(out))
 }

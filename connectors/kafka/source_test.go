@@ -163,6 +163,22 @@ func TestOutlastsARestartOfTheBrokerAndReportsIt(t *testing.T) {
 	eventually(t, func() bool { return !retrying() })
 }
 
+func TestAPoisonMessageBecomesADeadLetter(t *testing.T) {
+	f := newFixture(t)
+	topic := f.topic(1)
+	f.produce(events(topic, 0, 1)[0], &kgo.Record{Topic: topic, Value: []byte("{oops")}, events(topic, 0, 2)[0])
+	var letters []string
+	format := json.Format(json.OnBadRecord(connector.BadRecordPolicy{DeadLetter: func(bad *connector.BadRecord) error {
+		letters = append(letters, bad.File+": "+bad.Text)
+		return nil
+	}}))
+	got, err := dataset.Read[event](engine.NewEnv(), Source(f.Cluster, topic, format, EndAt(Latest()))).Collect(t.Context())
+	require.NoError(t, err)
+	assert.ElementsMatch(t, []event{{1}, {2}}, got)
+	require.Len(t, letters, 1)
+	assert.Contains(t, letters[0], topic+", partition 0, offset 1: {oops")
+}
+
 func TestFollowsLeadersThatMove(t *testing.T) {
 	cluster := fake(t)
 	f := connectTo(t, cluster.ListenAddrs())
