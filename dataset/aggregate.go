@@ -8,6 +8,7 @@ import (
 	"github.com/millrace/millrace/expr"
 	"github.com/millrace/millrace/internal/eval"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/internal/typed"
@@ -18,16 +19,24 @@ import (
 // Sum gives one record for each group, in which the named fields hold the
 // group's totals. Its other fields are those of some record of the group. A
 // record that is not a struct needs no name. [Aggregate] has counts and averages too.
-func (g Grouped[T]) Sum(fields ...string) DataSet[T] { return g.inPlace("sum", fields) }
+func (g Grouped[T]) Sum(fields ...string) DataSet[T] {
+	return DataSet[T](g.by.inPlace("sum", fields))
+}
 
 // Min is like Sum, for the least value of each named field.
-func (g Grouped[T]) Min(fields ...string) DataSet[T] { return g.inPlace("min", fields) }
+func (g Grouped[T]) Min(fields ...string) DataSet[T] {
+	return DataSet[T](g.by.inPlace("min", fields))
+}
 
 // Max is like Sum, for the greatest value of each named field.
-func (g Grouped[T]) Max(fields ...string) DataSet[T] { return g.inPlace("max", fields) }
+func (g Grouped[T]) Max(fields ...string) DataSet[T] {
+	return DataSet[T](g.by.inPlace("max", fields))
+}
 
 // inPlace aggregates some fields with a function, or none with "", and keeps the record's type.
-func (g Grouped[T]) inPlace(function string, fields []string) DataSet[T] {
+//
+//go:noinline
+func (g grouping) inPlace(function string, fields []string) typed.Set {
 	return g.toRecords(func(a *typed.Aggregation, r *typed.Relation) (values []*scalar.Expr, err error) {
 		if function != "" && len(fields) == 0 {
 			if fields = r.Names; r.IsStruct {
@@ -60,37 +69,47 @@ func (g Grouped[T]) inPlace(function string, fields []string) DataSet[T] {
 }
 
 // MinBy gives, for each group, a record whose field is least.
-func (g Grouped[T]) MinBy(field string) DataSet[T] { return g.extreme("min_by", field) }
+func (g Grouped[T]) MinBy(field string) DataSet[T] {
+	return DataSet[T](g.by.extreme("min_by", field))
+}
 
 // MaxBy gives, for each group, a record whose field is greatest.
-func (g Grouped[T]) MaxBy(field string) DataSet[T] { return g.extreme("max_by", field) }
+func (g Grouped[T]) MaxBy(field string) DataSet[T] {
+	return DataSet[T](g.by.extreme("max_by", field))
+}
 
-func (g Grouped[T]) extreme(function, field string) DataSet[T] {
+//go:noinline
+func (g grouping) extreme(function, field string) typed.Set {
 	return g.toRecords(func(a *typed.Aggregation, r *typed.Relation) ([]*scalar.Expr, error) {
-		by, err := r.Field(field)
-		if err != nil {
-			return nil, err
-		}
-		return a.Add(spec.Call{Name: function}, append([]*scalar.Expr{by}, r.View...)...)
+		return a.Extreme(r, function, field)
 	})
 }
 
 // Reduce combines each group's records into one, two at a time and in any order.
 func (g Grouped[T]) Reduce(f func(a, b T) T) DataSet[T] {
+	t, err := typed.Mapping[T]()
+	call := spec.Call{Name: "reduce"}
+	if err == nil {
+		call.Custom, err = aggregate.Reduce(t, f), typed.RequireFunctions(f != nil)
+	}
+	return DataSet[T](g.by.reduce(call, err))
+}
+
+//go:noinline
+func (g grouping) reduce(call spec.Call, mistake error) typed.Set {
 	return g.toRecords(func(a *typed.Aggregation, r *typed.Relation) ([]*scalar.Expr, error) {
-		t, err := typed.Mapping[T]()
-		if err = cmp.Or(err, typed.RequireFunctions(f != nil)); err != nil {
-			return nil, err
+		if mistake != nil {
+			return nil, mistake
 		}
-		return a.Add(spec.Call{Name: "reduce", Custom: aggregate.Reduce(t, f)}, r.View...)
+		return a.Add(call, r.View...)
 	})
 }
 
-// toRecords adds an aggregation that gives a T for each group, and so none for no records.
-func (g Grouped[T]) toRecords(fields func(*typed.Aggregation, *typed.Relation) ([]*scalar.Expr, error)) DataSet[T] {
+// toRecords adds an aggregation that gives a record for each group, and so none for no records.
+func (g grouping) toRecords(fields func(*typed.Aggregation, *typed.Relation) ([]*scalar.Expr, error)) typed.Set {
 	return g.aggregated(func(a *typed.Aggregation, r *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		values, err := fields(a, r)
-		for i := 0; i < len(values) && err == nil && !typed.IsRow[T](); i++ {
+		for i := 0; i < len(values) && err == nil && !typed.IsRow(g.of); i++ {
 			values[i], err = eval.Coerce(values[i], r.View[i].Type)
 		}
 		if err != nil {
@@ -109,13 +128,13 @@ func (g Grouped[T]) toRecords(fields func(*typed.Aggregation, *typed.Relation) (
 	})
 }
 
-func (g Grouped[T]) aggregated(build func(*typed.Aggregation, *typed.Relation, typed.Call) (*typed.Relation, error)) DataSet[T] {
-	return derive[T](g.data, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+func (g grouping) aggregated(build func(*typed.Aggregation, *typed.Relation, typed.Call) (*typed.Relation, error)) typed.Set {
+	return g.data.Relation().Derive(func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		if g.order != nil {
 			return nil, errors.New("an aggregation takes records in any order; SortGroup is for GroupReduce and First")
 		}
 		return build(typed.NewAggregation(g.keys), r, at)
-	})
+	}).Set()
 }
 
 // Aggregate computes a U for each group. The outputs are expressions of keys
@@ -124,16 +143,21 @@ func (g Grouped[T]) aggregated(build func(*typed.Aggregation, *typed.Relation, t
 // names. A [Row] has the keys and then the outputs. With no keys there is one
 // result, even for no records.
 func Aggregate[U, T any](g Grouped[T], outputs ...expr.Expr) DataSet[U] {
-	return DataSet[U](g.aggregated(func(a *typed.Aggregation, r *typed.Relation, at typed.Call) (*typed.Relation, error) {
-		values, names, err := typed.Outputs[U](a, r, outputs)
+	return DataSet[U](g.by.aggregate(rowtype.For[U](), outputs))
+}
+
+//go:noinline
+func (g grouping) aggregate(to *rowtype.Go, outputs []expr.Expr) typed.Set {
+	return g.aggregated(func(a *typed.Aggregation, r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+		values, names, err := typed.Outputs(to, a, r, outputs)
 		if err != nil {
 			return nil, err
 		}
 		node := aggregateNode(a, r, at)
-		result := r.Projected(node, values, names, typed.IsStruct[U](), at)
+		result := r.Projected(node, values, names, typed.IsStruct(to), at)
 		result.Operation = node
 		return result, nil
-	}))
+	})
 }
 
 // Fold makes an aggregate, for [Aggregate], of Go functions. Each group starts

@@ -23,46 +23,34 @@ import (
 	"errors"
 
 	"github.com/millrace/millrace/engine"
-	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/typed"
 )
 
 // DataSet is a bounded collection of T, in no order unless sorted. Its fields
 // are those of a struct T, or one named "value". Any number of operations may
 // use one data set; a job computes it once.
-type DataSet[T any] struct{ r *typed.Relation }
+type DataSet[T any] typed.Set
 
 // Err returns the first mistake in building the data set, if there is one.
 func (d DataSet[T]) Err() error { return d.relation().Err }
 
-func (d DataSet[T]) relation() *typed.Relation {
-	if d.r == nil {
-		return &typed.Relation{Err: typed.Here().Wrap(errZeroDataSet)}
-	}
-	return d.r
-}
+func (d DataSet[T]) relation() *typed.Relation { return typed.Set(d).Relation() }
 
 // Name names the operation that made d, in plans, counts and errors.
 func (d DataSet[T]) Name(name string) DataSet[T] {
-	if d.Err() == nil {
-		d.r.Operation.Name = name
-	}
-	return d
+	return DataSet[T](d.relation().Named(name).Set())
 }
 
 // SetParallelism sets the number of subtasks of the operation that made d. One
 // that needs all rows in one place, such as First, still has only one.
 func (d DataSet[T]) SetParallelism(n int) DataSet[T] {
-	return DataSet[T]{d.relation().WithParallelism(n)}
+	return DataSet[T](d.relation().WithParallelism(n).Set())
 }
 
 // Explain returns the plans of the job that Collect would run.
 func (d DataSet[T]) Explain(format engine.PlanFormat) (string, error) {
-	sink, err := d.collectInto(new([]T))
-	if err != nil {
-		return "", err
-	}
-	return d.r.Program.Runner().Explain([]*plan.Node{sink}, uint8(format))
+	return collector(d.relation(), rowtype.For[T](), new([]T)).Explain(uint8(format))
 }
 
 // Set is a DataSet of any type.
@@ -70,7 +58,7 @@ type Set interface{ relation() *typed.Relation }
 
 // derive applies one operation, unless its input or one of the others already has a mistake.
 func derive[T any](input Set, build func(r *typed.Relation, at typed.Call) (*typed.Relation, error), others ...Set) DataSet[T] {
-	return DataSet[T]{input.relation().Derive(build, relationsOf(others)...)}
+	return DataSet[T](input.relation().Derive(build, relationsOf(others)...).Set())
 }
 
 func relationsOf(sets []Set) []*typed.Relation {
@@ -84,5 +72,3 @@ func relationsOf(sets []Set) []*typed.Relation {
 	}
 	return relations
 }
-
-var errZeroDataSet = errors.New("the zero DataSet is not a data set; start from a source such as FromSlice")

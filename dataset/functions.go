@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/typed"
 	"github.com/millrace/millrace/operators/closure"
 )
@@ -45,7 +46,7 @@ func FlatMapWith[T, U any](d DataSet[T], open func(*Subtask) (func(record T, emi
 
 // Filter keeps the records for which keep is true. [DataSet.Where] is faster.
 func (d DataSet[T]) Filter(keep func(T) bool) DataSet[T] {
-	return DataSet[T]{typed.Filter(d.relation(), keep)}
+	return DataSet[T](typed.Filter(d.relation(), keep).Set())
 }
 
 // MapPartition calls f once in each subtask, with all that subtask's records.
@@ -66,7 +67,9 @@ func each[T, U any](d DataSet[T], present bool, open func(*Subtask) (closure.Eac
 
 // transform adds an operator from records to records.
 func transform[U, T any](d DataSet[T], present bool, broadcast []Set, newOperator func(flow.Codec[U], []flow.Side) flow.Operator) DataSet[U] {
-	return DataSet[U]{typed.Transform[T](d.relation(), present, newOperator, relationsOf(broadcast)...)}
+	return DataSet[U](d.relation().Transform(rowtype.For[T](), rowtype.For[U](), present, func(out *typed.Layout, sides []flow.Side) flow.Operator {
+		return newOperator(typed.CodecOf[U](out), sides)
+	}, relationsOf(broadcast)...).Set())
 }
 
 // MapBatches transforms whole batches without copying them. The record that f
@@ -74,5 +77,5 @@ func transform[U, T any](d DataSet[T], present bool, broadcast []Set, newOperato
 // changed or released. f returns any number of rows, or nil for none, with a
 // column named after each field of U. The engine releases that record, unless it is f's input.
 func MapBatches[U, T any](d DataSet[T], f func(batch arrow.RecordBatch) (arrow.RecordBatch, error)) DataSet[U] {
-	return DataSet[U]{typed.MapBatches[U](d.relation(), f)}
+	return DataSet[U](d.relation().MapBatches(rowtype.For[U](), f).Set())
 }

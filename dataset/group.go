@@ -10,6 +10,7 @@ import (
 	"github.com/millrace/millrace/expr"
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/internal/typed"
@@ -18,8 +19,12 @@ import (
 
 // Grouped is a data set with keys, waiting for an operation on its groups.
 // NULL is a key like any other, and so is NaN; the two zeros are one.
-type Grouped[T any] struct {
-	data      DataSet[T]
+type Grouped[T any] struct{ by grouping }
+
+// grouping is a Grouped without its Go type.
+type grouping struct {
+	data      typed.Set
+	of        *rowtype.Go
 	keys      []typed.Output
 	orderKeys []*scalar.Expr
 	order     []spec.SortKey
@@ -31,62 +36,57 @@ func (d DataSet[T]) GroupBy(fields ...string) Grouped[T] {
 }
 
 // GroupByExpr groups by expressions, which [Func] makes of Go functions.
-func (d DataSet[T]) GroupByExpr(keys ...expr.Expr) (g Grouped[T]) {
-	g.data = derive[T](d, func(r *typed.Relation, _ typed.Call) (_ *typed.Relation, err error) {
-		g.keys, err = typed.BindOutputs(keys, r.BindTree)
-		return r, err
-	})
-	return g
+func (d DataSet[T]) GroupByExpr(keys ...expr.Expr) Grouped[T] {
+	return Grouped[T]{groupBy(d.relation(), rowtype.For[T](), keys)}
+}
+
+func groupBy(r *typed.Relation, of *rowtype.Go, keys []expr.Expr) grouping {
+	r, bound := r.Keyed(keys)
+	return grouping{data: r.Set(), of: of, keys: bound}
 }
 
 // SortGroup orders each group for GroupReduce or First.
 func (g Grouped[T]) SortGroup(orders ...expr.Order) Grouped[T] {
-	g.data = derive[T](g.data, func(r *typed.Relation, _ typed.Call) (*typed.Relation, error) {
+	return Grouped[T]{g.by.sorted(orders)}
+}
+
+//go:noinline
+func (g grouping) sorted(orders []expr.Order) grouping {
+	g.data = g.data.Relation().Derive(func(r *typed.Relation, _ typed.Call) (*typed.Relation, error) {
 		keys, order, err := bindOrders(r, orders)
 		g.orderKeys, g.order = slices.Concat(g.orderKeys, keys), slices.Concat(g.order, order)
 		return r, err
-	})
+	}).Set()
 	return g
-}
-
-func (g Grouped[T]) keyValues() []*scalar.Expr {
-	values := make([]*scalar.Expr, len(g.keys))
-	for i, key := range g.keys {
-		values[i] = key.Value
-	}
-	return values
 }
 
 // Distinct keeps one record of those that are equal in the fields, or in all fields if none is named.
 func (d DataSet[T]) Distinct(fields ...string) DataSet[T] {
+	return DataSet[T](distinct(d.relation(), rowtype.For[T](), fields))
+}
+
+func distinct(r *typed.Relation, of *rowtype.Go, fields []string) typed.Set {
 	if len(fields) == 0 {
-		fields = d.relation().Names
+		fields = r.Names
 	}
-	return d.GroupBy(fields...).First(1)
+	return groupBy(r, of, typed.ColumnsNamed(fields)).first(1)
 }
 
 // First keeps the first n records of each group: in the order of SortGroup, or else any n.
-func (g Grouped[T]) First(n int) DataSet[T] {
+func (g Grouped[T]) First(n int) DataSet[T] { return DataSet[T](g.by.first(n)) }
+
+//go:noinline
+func (g grouping) first(n int) typed.Set {
 	if n == 1 && g.order == nil {
 		return g.inPlace("", nil)
 	}
-	first := shared(func(group iter.Seq[T], emit func(T)) error {
-		taken := 0
-		for record := range group {
-			if taken++; taken > n {
-				break
-			}
-			emit(record)
-		}
-		return nil
-	})
-	return derive[T](g.data, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
-		t, err := typed.TypeIn[T](r)
-		if err = cmp.Or(err, checkCount(n)); err != nil {
-			return nil, err
-		}
-		return reduceGroups(g, t, first, nil, at)
-	})
+	return g.data.Relation().Derive(func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+		in := newGroupInput(r, typed.Values(g.keys), g.orderKeys, g.order, at)
+		op := plan.Closure{Title: at.Function, Groups: []plan.Grouping{in.grouping}, New: func([]flow.Side) flow.Operator {
+			return closure.NewFirsts(in.sort, in.width, n)
+		}}
+		return r.Of(at.Node(op, r.Fields(), in.node), r.IsStruct), checkCount(n)
+	}).Set()
 }
 
 func checkCount(n int) error {
@@ -107,42 +107,44 @@ func GroupReduce[T, U any](g Grouped[T], f func(group iter.Seq[T], emit func(U))
 
 // GroupReduceWith is to GroupReduce what [MapWith] is to Map.
 func GroupReduceWith[T, U any](g Grouped[T], open func(*Subtask) (func(group iter.Seq[T], emit func(U)) error, error), broadcast ...Set) DataSet[U] {
-	return derive[U](g.data, func(_ *typed.Relation, at typed.Call) (*typed.Relation, error) {
-		out, err := typed.TypeOf[U]()
-		if err = cmp.Or(err, typed.RequireFunctions(open != nil)); err != nil {
-			return nil, err
-		}
-		return reduceGroups(g, out, open, broadcast, at)
-	}, broadcast...)
+	return DataSet[U](g.by.reduceGroups(rowtype.For[U](), open != nil, broadcast, func(in groupInput, out *typed.Layout, sides []flow.Side) flow.Operator {
+		return closure.NewGroups(sortedOf[T](in), typed.CodecOf[U](out), opener(open, broadcast, sides))
+	}))
 }
 
-func reduceGroups[T, U any](g Grouped[T], out *typed.Type[U], open func(*Subtask) (func(iter.Seq[T], func(U)) error, error), broadcast []Set, at typed.Call) (*typed.Relation, error) {
-	in, err := newGroupInput[T](g.data.r, g.keyValues(), g.orderKeys, g.order, at)
-	if err != nil {
-		return nil, err
-	}
-	op := plan.Closure{Title: at.Function, Out: out.Records(), Groups: []plan.Grouping{in.grouping}, New: func(sides []flow.Side) flow.Operator {
-		return closure.NewGroups(in.sorted, out.Codec, opener(open, broadcast, sides))
-	}}
-	return g.data.r.Of(at.Node(op, out.Schema, append([]*plan.Node{in.node}, nodesOf(broadcast)...)...), out.IsStruct), nil
+//go:noinline
+func (g grouping) reduceGroups(to *rowtype.Go, present bool, broadcast []Set, newOperator func(groupInput, *typed.Layout, []flow.Side) flow.Operator) typed.Set {
+	return g.data.Relation().Derive(func(r *typed.Relation, at typed.Call) (_ *typed.Relation, inErr error) {
+		in := newGroupInput(r, typed.Values(g.keys), g.orderKeys, g.order, at)
+		in.layout, inErr = typed.LayoutIn(g.of, r)
+		out, outErr := typed.LayoutOf(to)
+		if err := cmp.Or(outErr, typed.RequireFunctions(present), inErr); err != nil {
+			return nil, err
+		}
+		op := plan.Closure{Title: at.Function, Out: out.Records(), Groups: []plan.Grouping{in.grouping}, New: func(sides []flow.Side) flow.Operator {
+			return newOperator(in, out, sides)
+		}}
+		return r.Of(at.Node(op, out.Schema, append([]*plan.Node{in.node}, nodesOf(broadcast)...)...), out.IsStruct), nil
+	}, relationsOf(broadcast)...).Set()
 }
 
 // groupInput is the input of a function of groups: the record's fields, and then any computed keys.
-type groupInput[T any] struct {
+type groupInput struct {
 	node     *plan.Node
 	grouping plan.Grouping
-	sorted   closure.Sorted[T]
+	sort     spec.Sort
+	width    int
+	layout   *typed.Layout // only for a function of Go values
 }
 
-func newGroupInput[T any](r *typed.Relation, keys, orderKeys []*scalar.Expr, order []spec.SortKey, at typed.Call) (in groupInput[T], err error) {
-	t, err := typed.TypeIn[T](r)
-	if err != nil {
-		return in, err
-	}
+func newGroupInput(r *typed.Relation, keys, orderKeys []*scalar.Expr, order []spec.SortKey, at typed.Call) groupInput {
 	node, columns := r.WithColumns(r.View, slices.Concat(keys, orderKeys), at)
-	in.node, in.grouping = node, plan.Grouping{Keys: columns[:len(keys):len(keys)], Order: placed(order, columns[len(keys):])}
-	in.sorted = closure.Sorted[T]{Codec: t.Codec, Width: len(r.View), Sort: spec.Sort{Input: node.Schema, Keys: plan.Ascending(in.grouping.Keys)}}
-	return in, nil
+	by := plan.Grouping{Keys: columns[:len(keys):len(keys)], Order: placed(order, columns[len(keys):])}
+	return groupInput{node: node, grouping: by, sort: spec.Sort{Input: node.Schema, Keys: plan.Ascending(by.Keys)}, width: len(r.View)}
+}
+
+func sortedOf[T any](in groupInput) closure.Sorted[T] {
+	return closure.Sorted[T]{Codec: typed.CodecOf[T](in.layout), Width: in.width, Sort: in.sort}
 }
 
 // CoGroup calls f once for each key of either data set, with the records that
@@ -162,25 +164,25 @@ func CoGroupWith[L, R, U any](left DataSet[L], right DataSet[R], on Match,
 		if on.conditions != nil || on.hint != OptimizerChooses {
 			return nil, errors.New("a co-group takes keys only, with no And or Hint")
 		}
-		leftKeys, rightKeys, err := on.bindKeys(r, right.r)
+		leftKeys, rightKeys, err := on.bindKeys(r, right.relation())
 		if err != nil {
 			return nil, err
 		}
-		first, firstErr := groupedBy[L](r, leftKeys, on.leftOrder, at)
-		second, secondErr := groupedBy[R](right.r, rightKeys, on.rightOrder, at)
+		first, firstErr := groupedBy(rowtype.For[L](), r, leftKeys, on.leftOrder, at)
+		second, secondErr := groupedBy(rowtype.For[R](), right.relation(), rightKeys, on.rightOrder, at)
 		out, outErr := typed.TypeOf[U]()
 		if err := cmp.Or(firstErr, secondErr, outErr, typed.RequireFunctions(open != nil)); err != nil {
 			return nil, err
 		}
 		op := plan.Closure{Title: at.Function, Out: out.Records(), Groups: []plan.Grouping{first.grouping, second.grouping}}
 		op.New = func(sides []flow.Side) flow.Operator {
-			return closure.NewCoGroups(first.sorted, second.sorted, sides[0], out.Codec, opener(open, broadcast, sides[1:]))
+			return closure.NewCoGroups(sortedOf[L](first), sortedOf[R](second), sides[0], out.Codec, opener(open, broadcast, sides[1:]))
 		}
 		return r.Of(at.Node(op, out.Schema, append([]*plan.Node{first.node, second.node}, nodesOf(broadcast)...)...), out.IsStruct), nil
 	}, append([]Set{right}, broadcast...)...)
 }
 
-func groupedBy[T any](r *typed.Relation, keys []*scalar.Expr, orders []expr.Order, at typed.Call) (in groupInput[T], err error) {
+func groupedBy(of *rowtype.Go, r *typed.Relation, keys []*scalar.Expr, orders []expr.Order, at typed.Call) (in groupInput, err error) {
 	var orderKeys []*scalar.Expr
 	var order []spec.SortKey
 	if len(orders) > 0 {
@@ -188,5 +190,7 @@ func groupedBy[T any](r *typed.Relation, keys []*scalar.Expr, orders []expr.Orde
 			return in, err
 		}
 	}
-	return newGroupInput[T](r, keys, orderKeys, order, at)
+	in = newGroupInput(r, keys, orderKeys, order, at)
+	in.layout, err = typed.LayoutIn(of, r)
+	return in, err
 }

@@ -13,9 +13,9 @@ import (
 // times in all. step is called once, to build the plan. What it takes from
 // outside is computed once and cached, hash tables included.
 func Iterate[T any](initial DataSet[T], supersteps int, step func(current DataSet[T]) DataSet[T]) DataSet[T] {
-	return iterate[T](&plan.Loop{MaxSupersteps: supersteps}, step != nil, []Set{initial}, func(state []*typed.Relation) []Set {
-		return []Set{step(DataSet[T]{state[0]})}
-	})
+	return DataSet[T](iterate(&plan.Loop{MaxSupersteps: supersteps}, step != nil, []Set{initial}, func(state []*typed.Relation) []Set {
+		return []Set{step(DataSet[T](state[0].Set()))}
+	}))
 }
 
 // IterateUntil is Iterate with a convergence test: it stops after the first
@@ -24,10 +24,10 @@ func Iterate[T any](initial DataSet[T], supersteps int, step func(current DataSe
 func IterateUntil[T, C any](initial DataSet[T], maxSupersteps int,
 	step func(current DataSet[T]) (next DataSet[T], unsettled DataSet[C]), options ...IterateOption,
 ) DataSet[T] {
-	return iterate[T](newLoop(maxSupersteps, options), step != nil, []Set{initial}, func(state []*typed.Relation) []Set {
-		next, unsettled := step(DataSet[T]{state[0]})
+	return DataSet[T](iterate(newLoop(maxSupersteps, options), step != nil, []Set{initial}, func(state []*typed.Relation) []Set {
+		next, unsettled := step(DataSet[T](state[0].Set()))
 		return []Set{next, Project[struct{}](unsettled)}
-	})
+	}))
 }
 
 // IterateDelta keeps a solution set with one record per key, and changes it
@@ -53,10 +53,10 @@ func IterateDelta[S, W any](solution DataSet[S], workset DataSet[W], keys []stri
 		}
 		return r, nil
 	})
-	return iterate[S](loop, step != nil, []Set{solution, workset}, func(state []*typed.Relation) []Set {
-		delta, next := step(DataSet[S]{state[0]}, DataSet[W]{state[1]})
+	return DataSet[S](iterate(loop, step != nil, []Set{solution, workset}, func(state []*typed.Relation) []Set {
+		delta, next := step(DataSet[S](state[0].Set()), DataSet[W](state[1].Set()))
 		return []Set{delta, next}
-	})
+	}))
 }
 
 // IterateOption is a choice of IterateUntil or IterateDelta.
@@ -75,10 +75,10 @@ func newLoop(maxSupersteps int, options []IterateOption) *plan.Loop {
 }
 
 // iterate takes the first contents of a loop's slots, and a body that gives their next contents.
-func iterate[T any](loop *plan.Loop, present bool, initial []Set, body func(state []*typed.Relation) []Set) DataSet[T] {
+func iterate(loop *plan.Loop, present bool, initial []Set, body func(state []*typed.Relation) []Set) typed.Set {
 	var state []*typed.Relation
 	var next []Set
-	started := derive[T](initial[0], func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+	started := derive[Row](initial[0], func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		if loop.MaxSupersteps < 1 {
 			return nil, fmt.Errorf("the number of supersteps is %d; it must be at least 1", loop.MaxSupersteps)
 		}
@@ -91,11 +91,11 @@ func iterate[T any](loop *plan.Loop, present bool, initial []Set, body func(stat
 	if started.Err() == nil {
 		next = body(state)
 	}
-	return derive[T](started, func(r *typed.Relation, at typed.Call) (_ *typed.Relation, err error) {
+	return started.relation().Derive(func(r *typed.Relation, at typed.Call) (_ *typed.Relation, err error) {
 		for slot, s := range state {
 			err = cmp.Or(err, typed.SameFields(s.Fields(), next[slot].relation().Fields()))
 		}
 		op := plan.Iterate{Loop: loop, Initial: len(initial)}
 		return r.Of(at.Node(op, state[0].Node.Schema, append(nodesOf(initial), nodesOf(next)...)...), r.IsStruct), err
-	}, next...)
+	}, relationsOf(next)...).Set()
 }

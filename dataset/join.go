@@ -88,32 +88,32 @@ func (m Match) bindKeys(l, r *typed.Relation) (left, right []*scalar.Expr, err e
 
 // Join gives each pair of records that match.
 func Join[L, R any](left DataSet[L], right DataSet[R], on Match) DataSet[Pair[L, R]] {
-	return join[Pair[L, R]](spec.Inner, left, right, on)
+	return DataSet[Pair[L, R]](join(spec.Inner, left, right, on))
 }
 
 // LeftJoin is Join, and also each left record that matches none, with a nil Right.
 func LeftJoin[L, R any](left DataSet[L], right DataSet[R], on Match) DataSet[Pair[L, *R]] {
-	return join[Pair[L, *R]](spec.LeftOuter, left, right, on)
+	return DataSet[Pair[L, *R]](join(spec.LeftOuter, left, right, on))
 }
 
 // RightJoin is Join, and also each right record that matches none, with a nil Left.
 func RightJoin[L, R any](left DataSet[L], right DataSet[R], on Match) DataSet[Pair[*L, R]] {
-	return join[Pair[*L, R]](spec.RightOuter, left, right, on)
+	return DataSet[Pair[*L, R]](join(spec.RightOuter, left, right, on))
 }
 
 // FullJoin is Join, and also each record of either side that matches none.
 func FullJoin[L, R any](left DataSet[L], right DataSet[R], on Match) DataSet[Pair[*L, *R]] {
-	return join[Pair[*L, *R]](spec.FullOuter, left, right, on)
+	return DataSet[Pair[*L, *R]](join(spec.FullOuter, left, right, on))
 }
 
 // SemiJoin keeps the left records that match some right record.
 func SemiJoin[L, R any](left DataSet[L], right DataSet[R], on Match) DataSet[L] {
-	return join[L](spec.LeftSemi, left, right, on)
+	return DataSet[L](join(spec.LeftSemi, left, right, on))
 }
 
 // AntiJoin keeps the left records that match no right record, as SQL's NOT EXISTS does.
 func AntiJoin[L, R any](left DataSet[L], right DataSet[R], on Match) DataSet[L] {
-	return join[L](spec.LeftAnti, left, right, on)
+	return DataSet[L](join(spec.LeftAnti, left, right, on))
 }
 
 // Cross gives every pair of records.
@@ -121,8 +121,9 @@ func Cross[L, R any](left DataSet[L], right DataSet[R]) DataSet[Pair[L, R]] {
 	return Join(left, right, On())
 }
 
-func join[U any](kind spec.JoinKind, left, right Set, on Match) DataSet[U] {
-	return derive[U](left, func(l *typed.Relation, at typed.Call) (*typed.Relation, error) {
+//go:noinline
+func join(kind spec.JoinKind, left, right Set, on Match) typed.Set {
+	return left.relation().Derive(func(l *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		r := right.relation()
 		leftKeys, rightKeys, err := on.bindKeys(l, r)
 		if err = cmp.Or(err, on.checkForJoin()); err != nil {
@@ -142,7 +143,7 @@ func join[U any](kind spec.JoinKind, left, right Set, on Match) DataSet[U] {
 		}
 		s.Condition, s.Output = scalar.Conjoin(conditions), plan.Span(0, len(schema))
 		return pair.Through(at.Node(plan.Join{Join: s, Hint: plan.JoinHint(on.hint)}, schema, inputs...)), nil
-	}, right)
+	}, right.relation()).Set()
 }
 
 func (m Match) checkForJoin() error {

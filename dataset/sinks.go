@@ -2,7 +2,6 @@ package dataset
 
 import (
 	"errors"
-	"os"
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/internal/csvio"
@@ -13,17 +12,14 @@ import (
 )
 
 // Write adds a sink, such as one of package filesystem, to the environment's next Execute.
-func (d DataSet[T]) Write(sink connector.Sink) {
-	d.declare(d.sink(func(*typed.Relation) (plan.Sink, error) {
-		if sink == nil {
-			return plan.Sink{}, errors.New("the sink is nil")
-		}
-		return plan.Sink{Sink: sink}, nil
-	}))
+func (d DataSet[T]) Write(sink connector.Sink) { write(d.relation(), sink, nil) }
+
+func write(r *typed.Relation, sink connector.Sink, mistake error) {
+	r.Sink(plan.Sink{Sink: sink}, mistake).Declare()
 }
 
 // Print adds a sink that writes a line for each record to standard output.
-func (d DataSet[T]) Print() { d.Write(files.NewStreamSink(os.Stdout, textio.Lines())) }
+func (d DataSet[T]) Print() { d.Write(typed.Printer()) }
 
 // WriteOption is a choice of WriteAsText or WriteAsCSV.
 type WriteOption struct{ apply func(*writeOptions) }
@@ -55,33 +51,24 @@ func applyWriteOptions(options []WriteOption) (o writeOptions) {
 // WriteAsText adds a sink that writes a line for each record to a file, which
 // appears whole when the job succeeds. The path "-" is standard output.
 func (d DataSet[T]) WriteAsText(path string, options ...WriteOption) {
-	d.declare(d.sink(func(*typed.Relation) (plan.Sink, error) {
-		o := applyWriteOptions(options)
-		if o.delimiter != 0 || o.header {
-			return plan.Sink{}, errors.New("the options Delimiter and Header are for WriteAsCSV")
-		}
-		return plan.Sink{Sink: files.NewSink(path, textio.Lines(), o.sink)}, nil
-	}))
+	writeText(d.relation(), path, options)
+}
+
+func writeText(r *typed.Relation, path string, options []WriteOption) {
+	var mistake error
+	o := applyWriteOptions(options)
+	if o.delimiter != 0 || o.header {
+		mistake = errors.New("the options Delimiter and Header are for WriteAsCSV")
+	}
+	write(r, files.NewSink(path, textio.Lines(), o.sink), mistake)
 }
 
 // WriteAsCSV is WriteAsText for comma-separated values. Package formats/csv has more options.
 func (d DataSet[T]) WriteAsCSV(path string, options ...WriteOption) {
+	d.Write(csvSink(path, options))
+}
+
+func csvSink(path string, options []WriteOption) connector.Sink {
 	o := applyWriteOptions(options)
-	d.Write(files.NewSink(path, csvio.Format(csvio.Options{Delimiter: o.delimiter, NoHeader: !o.header}), o.sink))
-}
-
-// sink returns the node of a sink on d.
-func (d DataSet[T]) sink(build func(*typed.Relation) (plan.Sink, error)) (*plan.Node, error) {
-	sink := derive[T](d, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
-		op, err := build(r)
-		return r.Through(at.Node(op, nil, r.Rows())), err
-	})
-	return sink.r.Node, sink.r.Err
-}
-
-// declare adds a sink, or the failure to build it, to the environment.
-func (d DataSet[T]) declare(sink *plan.Node, err error) {
-	if program := d.relation().Program; program != nil {
-		program.Add(sink, err)
-	}
+	return files.NewSink(path, csvio.Format(csvio.Options{Delimiter: o.delimiter, NoHeader: !o.header}), o.sink)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/millrace/millrace/internal/files"
 	"github.com/millrace/millrace/internal/inmemory"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/textio"
 	"github.com/millrace/millrace/internal/typed"
 )
@@ -24,7 +25,7 @@ func ReadTextFile(env *engine.Env, path string) DataSet[string] {
 // the declared schema, matched to the source's columns by name. With [Row], the
 // source's own schema is used, which for text formats is inferred.
 func Read[T any](env *engine.Env, source connector.Source) DataSet[T] {
-	return fromSource[T](env, 0, func() (connector.Source, error) { return typed.Declared[T](source) })
+	return DataSet[T](typed.Read(rowtype.For[T](), (*plan.Program)(env), source).Set())
 }
 
 // Range gives the integers from first up to, but not including, end.
@@ -48,8 +49,8 @@ func FromArrowReader[T any](env *engine.Env, reader array.RecordReader) DataSet[
 
 // FromSlice reads a slice without copying it. It must stay unchanged while jobs read it.
 func FromSlice[T any](env *engine.Env, records []T) DataSet[T] {
-	return fromRecords(env, 0, func(t *typed.Type[T]) (connector.Source, error) {
-		return inmemory.Slice(records, t.Schema, t.Codec), nil
+	return fromRecords[T](env, 0, func(t *typed.Layout) (connector.Source, error) {
+		return inmemory.Slice(records, t.Schema, typed.CodecOf[T](t)), nil
 	})
 }
 
@@ -62,15 +63,15 @@ func FromSeq[T any](env *engine.Env, records iter.Seq[T]) DataSet[T] {
 
 // FromSeq2 is FromSeq for an iterator whose first error fails the job.
 func FromSeq2[T any](env *engine.Env, records iter.Seq2[T, error]) DataSet[T] {
-	return fromRecords(env, 1, func(t *typed.Type[T]) (connector.Source, error) {
-		return inmemory.Seq(records, t.Schema, t.Codec), typed.RequireFunctions(records != nil)
+	return fromRecords[T](env, 1, func(t *typed.Layout) (connector.Source, error) {
+		return inmemory.Seq(records, t.Schema, typed.CodecOf[T](t)), typed.RequireFunctions(records != nil)
 	})
 }
 
-func fromRecords[T any](env *engine.Env, parallelism int, newSource func(*typed.Type[T]) (connector.Source, error)) DataSet[T] {
-	return DataSet[T]{typed.FromRecords((*plan.Program)(env), parallelism, newSource)}
+func fromRecords[T any](env *engine.Env, parallelism int, newSource func(*typed.Layout) (connector.Source, error)) DataSet[T] {
+	return DataSet[T](typed.FromRecords(rowtype.For[T](), (*plan.Program)(env), parallelism, newSource).Set())
 }
 
 func fromSource[T any](env *engine.Env, parallelism int, newSource func() (connector.Source, error)) DataSet[T] {
-	return DataSet[T]{typed.FromSource[T]((*plan.Program)(env), parallelism, newSource)}
+	return DataSet[T](typed.FromSource(rowtype.For[T](), (*plan.Program)(env), parallelism, newSource).Set())
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/typed"
 	"github.com/millrace/millrace/metric"
 	"github.com/millrace/millrace/operators/closure"
@@ -49,11 +50,11 @@ func (s *Subtask) OnClose(f func() error) { s.closers = append(s.closers, f) }
 // Broadcast returns all the records of a data set that the operation listed.
 // Each call makes a copy, which must fit in the memory budget.
 func Broadcast[T any](s *Subtask, d DataSet[T]) ([]T, error) {
-	i := slices.IndexFunc(s.broadcast, func(set Set) bool { return set.relation() == d.r })
+	i := slices.IndexFunc(s.broadcast, func(set Set) bool { return set.relation() == d.relation() })
 	if i < 0 {
 		return nil, errors.New("the data set is not broadcast to this operation; list it after the function")
 	}
-	t, err := typed.TypeIn[T](d.r)
+	t, err := typed.LayoutIn(rowtype.For[T](), d.relation())
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +62,7 @@ func Broadcast[T any](s *Subtask, d DataSet[T]) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	return closure.ReadAll(s.ctx, t.Codec, cursor)
+	return closure.ReadAll(s.ctx, typed.CodecOf[T](t), cursor)
 }
 
 // Accumulator returns this subtask's part of a named total, which starts as the

@@ -10,16 +10,13 @@ import (
 )
 
 // Connected is two streams that one function reads, in whatever order their records arrive.
-type Connected[A, B any] struct {
-	first  Input[A]
-	second Input[B]
-}
+type Connected[A, B any] struct{ inputs [2]keying }
 
 // Connect joins two streams for [CoMap], [CoFlatMap] or [CoProcess]. Both are keyed, by keys that
 // pair up, or neither is; or the second is the result of [DataStream.Broadcast].
 // The watermark is the lesser of theirs, and a stream without timestamps does not hold it back.
 func Connect[A, B any](first Input[A], second Input[B]) Connected[A, B] {
-	return Connected[A, B]{first, second}
+	return Connected[A, B]{[2]keying{keyingOf(first), keyingOf(second)}}
 }
 
 // CoMap turns each record of either stream into one result.
@@ -36,7 +33,7 @@ func emitting[T, U any](f func(T) U) func(T, func(U)) {
 
 // CoFlatMap turns each record of either stream into any number of results.
 func CoFlatMap[A, B, U any](c Connected[A, B], first func(record A, emit func(U)), second func(record B, emit func(U))) DataStream[U] {
-	return processed(c.first, c.other(), first != nil && second != nil, false, func(*Context) (process.Function[A, B, U], error) {
+	return processed(c.inputs[:], first != nil && second != nil, false, func(*Context) (process.Function[A, B, U], error) {
 		return process.Function[A, B, U]{First: infallible(first), Second: infallible(second)}, nil
 	})
 }
@@ -59,7 +56,7 @@ type CoProcessor[A, B, U any] struct {
 
 // CoProcess is [Process] for two streams. Keyed ones share the state and timers of each key.
 func CoProcess[A, B, U any](c Connected[A, B], open func(*Context) (CoProcessor[A, B, U], error)) DataStream[U] {
-	return processed(c.first, c.other(), open != nil, true, func(c *Context) (process.Function[A, B, U], error) {
+	return processed(c.inputs[:], open != nil, true, func(c *Context) (process.Function[A, B, U], error) {
 		p, err := open(c)
 		if err == nil && (p.OnFirst == nil || p.OnSecond == nil) {
 			err = errors.New("the CoProcessor needs both OnFirst and OnSecond")
@@ -68,31 +65,22 @@ func CoProcess[A, B, U any](c Connected[A, B], open func(*Context) (CoProcessor[
 	})
 }
 
-func (c Connected[A, B]) other() Input[B] {
-	if c.second == nil {
-		return DataStream[B]{}
-	}
-	return c.second
-}
-
 // connectedInputs returns the inputs of two streams that have no mistake, with keys of common types.
-func connectedInputs[A, B any](first Input[A], second Input[B], at typed.Call) ([]input, error) {
-	a, aKeyed := first.asKeyed()
-	b, bKeyed := second.asKeyed()
-	aKeys, bKeys, other := a.keyValues(), b.keyValues(), b.stream.r
+func connectedInputs(a, b keying, at typed.Call) ([]input, error) {
+	aKeys, bKeys, other := a.keyValues(), b.keyValues(), b.relation()
 	partition, ok := other.Node.Op.(plan.Partition)
-	broadcast := ok && partition.Ship == spec.Broadcast && !bKeyed
+	broadcast := ok && partition.Ship == spec.Broadcast && !b.keyed
 	switch {
 	case broadcast:
 		other = other.Through(other.Node.Inputs[0])
-	case aKeyed != bKeyed:
+	case a.keyed != b.keyed:
 		return nil, errors.New("only one of the streams is keyed; call KeyBy on both, or put the keyed one first and call Broadcast on the other")
 	default:
 		if err := typed.MatchKeys(aKeys, bKeys); err != nil {
 			return nil, err
 		}
 	}
-	inputs := []input{inputOf(a.stream.r, aKeys, aKeyed, at), inputOf(other, bKeys, bKeyed, at)}
+	inputs := []input{inputOf(a.relation(), aKeys, a.keyed, at), inputOf(other, bKeys, b.keyed, at)}
 	inputs[1].Broadcast = broadcast
 	return inputs, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/internal/inmemory"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/state/rowcodec"
 	"github.com/millrace/millrace/vector"
 )
@@ -45,7 +46,7 @@ func WriteTransactions[T, C any](s DataStream[T], sink TransactionalSink[T, C]) 
 	if sink == nil {
 		err = errors.New("the sink is nil")
 	}
-	return declare(s.recordSink(transactions[T, C]{sink: sink}, err))
+	return declare(recordSink(s.relation(), rowtype.For[T](), transactions[T, C]{sink: sink}, err))
 }
 
 // transactions is a TransactionalSink as a connector.Sink, and then as one run's connector.Publisher.

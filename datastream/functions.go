@@ -7,6 +7,7 @@ import (
 
 	"github.com/millrace/millrace/expr"
 	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/typed"
 	"github.com/millrace/millrace/operators/closure"
 )
@@ -43,19 +44,19 @@ func FlatMapWith[T, U any](s DataStream[T], open func(*Subtask) (func(record T, 
 }
 
 func each[T, U any](s DataStream[T], present bool, open func(*Subtask) (closure.Each[T, U], error)) DataStream[U] {
-	return DataStream[U]{typed.Transform[T](s.relation(), present, func(out flow.Codec[U], _ []flow.Side) flow.Operator {
-		return closure.NewEach(out, opener(open))
-	})}
+	return DataStream[U](s.relation().Transform(rowtype.For[T](), rowtype.For[U](), present, func(out *typed.Layout, _ []flow.Side) flow.Operator {
+		return closure.NewEach(typed.CodecOf[U](out), opener(open))
+	}).Stream())
 }
 
 // Filter keeps the records for which keep is true. [DataStream.Where] is faster.
 func (s DataStream[T]) Filter(keep func(T) bool) DataStream[T] {
-	return DataStream[T]{typed.Filter(s.relation(), keep)}
+	return DataStream[T](typed.Filter(s.relation(), keep).Stream())
 }
 
 // Where keeps the records for which the condition is true.
 func (s DataStream[T]) Where(condition expr.Expr) DataStream[T] {
-	return DataStream[T]{s.relation().Where(condition)}
+	return DataStream[T](s.relation().Where(condition).Stream())
 }
 
 // Project computes a U from each record. Each output fills the field of its
@@ -63,9 +64,7 @@ func (s DataStream[T]) Where(condition expr.Expr) DataStream[T] {
 // the same names. A U that is not a struct takes one output, and a [Row] takes
 // the outputs as they are. With [expr.Explode] in an output, Project is a flat map.
 func Project[U, T any](s DataStream[T], outputs ...expr.Expr) DataStream[U] {
-	return derive[U](s, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
-		return typed.Project[U](r, outputs, at)
-	})
+	return DataStream[U](s.relation().Project(rowtype.For[U](), outputs).Stream())
 }
 
 // Func makes an expression of a Go function of the record, to use as a key or
@@ -76,5 +75,5 @@ func Func[T, K any](f func(T) K) expr.Expr { return typed.Func(f) }
 // A result with as many rows as the batch keeps their timestamps, row for row. The
 // rows of any other get the latest timestamp of the batch.
 func MapBatches[U, T any](s DataStream[T], f func(batch arrow.RecordBatch) (arrow.RecordBatch, error)) DataStream[U] {
-	return DataStream[U]{typed.MapBatches[U](s.relation(), f)}
+	return DataStream[U](s.relation().MapBatches(rowtype.For[U](), f).Stream())
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/millrace/millrace/internal/eval"
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/internal/typed"
@@ -25,10 +26,15 @@ type Pair[L, R any] = dataset.Pair[L, R]
 // CoWindow puts two streams, whose keys pair up, into the same windows, for [CoGroup] or [WindowJoin].
 // Each record is a Pair with just one side.
 func CoWindow[L, R any](left Keyed[L], right Keyed[R], windows Windows) Windowed[Pair[*L, *R]] {
-	var both Keyed[Pair[*L, *R]]
-	both.stream = derive[Pair[*L, *R]](left.stream, func(l *typed.Relation, at typed.Call) (*typed.Relation, error) {
+	return Keyed[Pair[*L, *R]]{tagged(rowtype.For[Pair[*L, *R]](), left.by, right.by)}.Window(windows)
+}
+
+// tagged returns the union of two streams, as pairs of a type that have one side each.
+func tagged(pair *rowtype.Go, left, right keying) keying {
+	both := keying{keyed: true}
+	both.stream = left.relation().Derive(func(l *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		keys := [2][]*scalar.Expr{left.keyValues(), right.keyValues()}
-		t, err := typed.TypeOf[Pair[*L, *R]]()
+		t, err := typed.LayoutOf(pair)
 		if err = cmp.Or(err, typed.MatchKeys(keys[0], keys[1])); err != nil {
 			return nil, err
 		}
@@ -37,7 +43,7 @@ func CoWindow[L, R any](left Keyed[L], right Keyed[R], windows Windows) Windowed
 			names = append(names, fmt.Sprint("key", i))
 		}
 		var sides [2]*typed.Relation
-		for i, r := range [2]*typed.Relation{l, right.stream.r} {
+		for i, r := range [2]*typed.Relation{l, right.relation()} {
 			record := r.View[0]
 			if r.IsStruct {
 				record = typed.Pack(r.View, r.Names, nil)
@@ -58,8 +64,8 @@ func CoWindow[L, R any](left Keyed[L], right Keyed[R], windows Windows) Windowed
 		}
 		union.View, union.Names = union.View[:2], union.Names[:2]
 		return union, nil
-	}, right.stream.relation())
-	return both.Window(windows)
+	}, right.relation()).Stream()
+	return both
 }
 
 // CoGroup is [ProcessWindow] with the records of each side of a [CoWindow] apart. One side may have none.
@@ -109,27 +115,28 @@ func WindowJoin[L, R any](w Windowed[Pair[*L, *R]]) DataStream[Pair[L, R]] {
 // to upper after the left's. Both bounds count, and may be negative. A pair has the later timestamp.
 // A NULL key matches nothing, and a record behind the watermark is late: it is counted, and dropped.
 func IntervalJoin[L, R any](left Keyed[L], right Keyed[R], lower, upper time.Duration) DataStream[Pair[L, R]] {
-	return intervalJoin[Pair[L, R]](spec.Inner, left, right, lower, upper)
+	return DataStream[Pair[L, R]](intervalJoin(spec.Inner, left.by, right.by, lower, upper))
 }
 
 // LeftIntervalJoin is IntervalJoin, and also each left record that matches none, with a nil Right, once the watermark shows that.
 func LeftIntervalJoin[L, R any](left Keyed[L], right Keyed[R], lower, upper time.Duration) DataStream[Pair[L, *R]] {
-	return intervalJoin[Pair[L, *R]](spec.LeftOuter, left, right, lower, upper)
+	return DataStream[Pair[L, *R]](intervalJoin(spec.LeftOuter, left.by, right.by, lower, upper))
 }
 
 // RightIntervalJoin is like LeftIntervalJoin, for the right records.
 func RightIntervalJoin[L, R any](left Keyed[L], right Keyed[R], lower, upper time.Duration) DataStream[Pair[*L, R]] {
-	return intervalJoin[Pair[*L, R]](spec.RightOuter, left, right, lower, upper)
+	return DataStream[Pair[*L, R]](intervalJoin(spec.RightOuter, left.by, right.by, lower, upper))
 }
 
 // FullIntervalJoin is like LeftIntervalJoin, for the records of both sides.
 func FullIntervalJoin[L, R any](left Keyed[L], right Keyed[R], lower, upper time.Duration) DataStream[Pair[*L, *R]] {
-	return intervalJoin[Pair[*L, *R]](spec.FullOuter, left, right, lower, upper)
+	return DataStream[Pair[*L, *R]](intervalJoin(spec.FullOuter, left.by, right.by, lower, upper))
 }
 
-func intervalJoin[U, L, R any](kind spec.JoinKind, left Keyed[L], right Keyed[R], lower, upper time.Duration) DataStream[U] {
-	return derive[U](left.stream, func(l *typed.Relation, at typed.Call) (*typed.Relation, error) {
-		r, leftKeys, rightKeys := right.stream.r, left.keyValues(), right.keyValues()
+//go:noinline
+func intervalJoin(kind spec.JoinKind, left, right keying, lower, upper time.Duration) typed.Stream {
+	return left.relation().Derive(func(l *typed.Relation, at typed.Call) (*typed.Relation, error) {
+		r, leftKeys, rightKeys := right.relation(), left.keyValues(), right.keyValues()
 		switch err := typed.MatchKeys(leftKeys, rightKeys); {
 		case err != nil:
 			return nil, err
@@ -150,5 +157,5 @@ func intervalJoin[U, L, R any](kind spec.JoinKind, left Keyed[L], right Keyed[R]
 			Inputs: []plan.StreamInput{{Keyed: true, Keys: join.LeftKeys}, {Keyed: true, Keys: join.RightKeys}},
 			New:    func() flow.Operator { return streamjoin.NewInterval(s) },
 		}, schema, inputs...)), nil
-	}, right.stream.relation())
+	}, right.relation()).Stream()
 }

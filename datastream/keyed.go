@@ -3,6 +3,7 @@ package datastream
 import (
 	"github.com/millrace/millrace/expr"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/typed"
 	"github.com/millrace/millrace/operators/streamagg"
@@ -11,10 +12,18 @@ import (
 // Keyed is a stream with keys. An operation on it gets all the records of a key in one subtask, in
 // the order in which each subtask before it emitted them, and has state for each key.
 // NULL is a key like any other, and so is NaN; the two zeros are one.
-type Keyed[T any] struct {
-	stream DataStream[T]
+type Keyed[T any] struct{ by keying }
+
+// keying is an [Input] without its Go type.
+type keying struct {
+	stream typed.Stream
 	keys   []typed.Output
+	keyed  bool
 }
+
+func (k keying) relation() *typed.Relation { return k.stream.Relation() }
+
+func (k keying) keyValues() []*scalar.Expr { return typed.Values(k.keys) }
 
 // KeyBy keys by fields. With none, all records have one key, and so go to one subtask.
 func (s DataStream[T]) KeyBy(fields ...string) Keyed[T] {
@@ -22,43 +31,37 @@ func (s DataStream[T]) KeyBy(fields ...string) Keyed[T] {
 }
 
 // KeyByExpr keys by expressions, which [Func] makes of Go functions.
-func (s DataStream[T]) KeyByExpr(keys ...expr.Expr) (k Keyed[T]) {
-	k.stream = derive[T](s, func(r *typed.Relation, _ typed.Call) (_ *typed.Relation, err error) {
-		k.keys, err = typed.BindOutputs(keys, r.BindTree)
-		return r, err
-	})
-	return k
+func (s DataStream[T]) KeyByExpr(keys ...expr.Expr) Keyed[T] {
+	r, bound := s.relation().Keyed(keys)
+	return Keyed[T]{keying{r.Stream(), bound, true}}
 }
 
 // Err returns the first mistake in building the stream, if there is one.
-func (k Keyed[T]) Err() error { return k.stream.Err() }
-
-func (k Keyed[T]) keyValues() []*scalar.Expr {
-	values := make([]*scalar.Expr, len(k.keys))
-	for i, key := range k.keys {
-		values[i] = key.Value
-	}
-	return values
-}
+func (k Keyed[T]) Err() error { return k.by.relation().Err }
 
 // Sum emits, for each record, the key's first record with the named field set to the total so far.
 // Integers wrap around. A record that is not a struct has the one field "value".
-func (k Keyed[T]) Sum(field string) DataStream[T] { return rolling[T](k, "sum", field) }
+func (k Keyed[T]) Sum(field string) DataStream[T] { return DataStream[T](k.by.rolling("sum", field)) }
 
 // Min is like Sum, for the least value so far.
-func (k Keyed[T]) Min(field string) DataStream[T] { return rolling[T](k, "min", field) }
+func (k Keyed[T]) Min(field string) DataStream[T] { return DataStream[T](k.by.rolling("min", field)) }
 
 // Max is like Sum, for the greatest value so far.
-func (k Keyed[T]) Max(field string) DataStream[T] { return rolling[T](k, "max", field) }
+func (k Keyed[T]) Max(field string) DataStream[T] { return DataStream[T](k.by.rolling("max", field)) }
 
 // MinBy emits, for each record, the first of the key's records so far whose field is least.
-func (k Keyed[T]) MinBy(field string) DataStream[T] { return rolling[T](k, "min_by", field) }
+func (k Keyed[T]) MinBy(field string) DataStream[T] {
+	return DataStream[T](k.by.rolling("min_by", field))
+}
 
 // MaxBy is like MinBy, for the greatest field.
-func (k Keyed[T]) MaxBy(field string) DataStream[T] { return rolling[T](k, "max_by", field) }
+func (k Keyed[T]) MaxBy(field string) DataStream[T] {
+	return DataStream[T](k.by.rolling("max_by", field))
+}
 
-func rolling[T any](k Keyed[T], function, field string) DataStream[T] {
-	return derive[T](k.stream, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+//go:noinline
+func (k keying) rolling(function, field string) typed.Stream {
+	return k.relation().Derive(func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		column, err := r.Fields().Find(field)
 		if err != nil {
 			return nil, err
@@ -68,13 +71,16 @@ func rolling[T any](k Keyed[T], function, field string) DataStream[T] {
 			return nil, err
 		}
 		return r.Leading(node), nil
-	})
+	}).Stream()
 }
 
 // Count emits, for each record, the number of the key's records so far. The count fills the field
 // of U named Count, and its other fields come from the keys of the same names. An integer U takes the count alone.
-func Count[U, T any](k Keyed[T]) DataStream[U] {
-	return derive[U](k.stream, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+func Count[U, T any](k Keyed[T]) DataStream[U] { return DataStream[U](k.by.count(rowtype.For[U]())) }
+
+//go:noinline
+func (k keying) count(to *rowtype.Go) typed.Stream {
+	return k.relation().Derive(func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		node, err := k.rollingNode(nil, "count", 0, at)
 		if err != nil {
 			return nil, err
@@ -83,16 +89,16 @@ func Count[U, T any](k Keyed[T]) DataStream[U] {
 		for i, key := range k.keys {
 			counts.Names[i] = key.Name
 		}
-		if !typed.IsStruct[U]() {
+		if !typed.IsStruct(to) {
 			counts.View, counts.Names = counts.View[len(k.keys):], counts.Names[len(k.keys):]
 		}
-		return typed.As[U](counts, at)
-	})
+		return typed.As(to, counts, at)
+	}).Stream()
 }
 
 // rollingNode aggregates a column of the fields, which are followed by any computed keys.
-func (k Keyed[T]) rollingNode(fields []*scalar.Expr, function string, column int, at typed.Call) (*plan.Node, error) {
-	input, keys := k.stream.r.WithColumns(fields, k.keyValues(), at)
+func (k keying) rollingNode(fields []*scalar.Expr, function string, column int, at typed.Call) (*plan.Node, error) {
+	input, keys := k.relation().WithColumns(fields, k.keyValues(), at)
 	s := streamagg.Rolling{Input: input.Schema, Keys: keys, Function: function, Column: column}
 	schema, err := s.Schema()
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/typed"
 	"github.com/millrace/millrace/operators/process"
@@ -15,14 +16,32 @@ import (
 
 // Input is a [DataStream] or a [Keyed] stream of T.
 type Input[T any] interface {
-	asKeyed() (k Keyed[T], keyed bool)
+	keyer
+	holds(T) // lets T be inferred
 }
 
-//nolint:unused // called through Input
-func (s DataStream[T]) asKeyed() (Keyed[T], bool) { return Keyed[T]{stream: s}, false }
+type keyer interface{ keying() keying }
 
-//nolint:unused // called through Input
-func (k Keyed[T]) asKeyed() (Keyed[T], bool) { return k, true }
+func (s DataStream[T]) keying() keying { return keying{stream: typed.Stream(s)} } //nolint:unused // called through Input
+func (k Keyed[T]) keying() keying      { return k.by }                            //nolint:unused // called through Input
+func (DataStream[T]) holds(T)          {}                                         //nolint:unused // for Input
+func (Keyed[T]) holds(T)               {}                                         //nolint:unused // for Input
+
+// keyingOf treats nil as the zero stream.
+func keyingOf(in keyer) keying {
+	if in == nil {
+		return keying{}
+	}
+	return in.keying()
+}
+
+func init() {
+	typed.InputOf = func(input any) (*typed.Relation, []*scalar.Expr) {
+		in, _ := input.(keyer)
+		k := keyingOf(in)
+		return k.relation(), k.keyValues()
+	}
+}
 
 // Processor is one subtask's process function. Only OnRecord must be set. An error
 // fails the job, and emit is valid only during the call that is given it.
@@ -47,7 +66,7 @@ type Timer struct {
 // Process runs a function that can use time, side outputs and state, and on a [Keyed] stream
 // timers and keyed state. Each subtask calls open once, which declares the state that it needs.
 func Process[T, U any](in Input[T], open func(*Context) (Processor[T, U], error)) DataStream[U] {
-	return processed(in, nil, open != nil, true, func(c *Context) (process.Function[T, struct{}, U], error) {
+	return processed([]keying{keyingOf(in)}, open != nil, true, func(c *Context) (process.Function[T, struct{}, U], error) {
 		p, err := open(c)
 		if err == nil && p.OnRecord == nil {
 			err = errors.New("the Processor has no OnRecord")
@@ -68,19 +87,26 @@ func onTimer[U any](f func(Timer, func(U)) error) func(int64, process.Domain, fu
 // Reduce emits, for each record, the result of combining it with the key's result
 // so far, which is a. A key's first record is emitted as it is.
 func (k Keyed[T]) Reduce(f func(a, b T) T) DataStream[T] {
-	return derive[T](k.stream, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
-		t, err := typed.TypeOf[T]()
-		if err = cmp.Or(err, typed.RequireFunctions(f != nil)); err != nil {
+	return DataStream[T](k.by.reduce(rowtype.For[T](), f != nil, func(in process.Input, key vector.Schema, t *typed.Layout) flow.Operator {
+		return process.NewReduce(in, key, typed.CodecOf[T](t), f)
+	}))
+}
+
+//go:noinline
+func (k keying) reduce(of *rowtype.Go, present bool, newOperator func(process.Input, vector.Schema, *typed.Layout) flow.Operator) typed.Stream {
+	return k.relation().Derive(func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+		t, err := typed.LayoutOf(of)
+		if err = cmp.Or(err, typed.RequireFunctions(present)); err != nil {
 			return nil, err
 		}
 		in := inputOf(r, k.keyValues(), true, at)
 		key := k.keySchema(in)
 		op := plan.Stream{
 			Title: at.Function, Detail: byKeys(in.node, in.Keys), Inputs: []plan.StreamInput{in.arrival()}, Out: t.Records(), Stateful: true,
-			StateKind: "Reduce", New: func() flow.Operator { return process.NewReduce(in.Input, key, t.Codec, f) },
+			StateKind: "Reduce", New: func() flow.Operator { return newOperator(in.Input, key, t) },
 		}
 		return r.Of(at.Node(op, t.Schema, in.node), t.IsStruct), nil
-	})
+	}).Stream()
 }
 
 // input is an input of a stateful function: the record's fields, and then any computed keys.
@@ -99,7 +125,7 @@ func (in input) arrival() plan.StreamInput {
 }
 
 // keySchema returns the key's columns in the inputs. Each can be NULL if it can in any of them.
-func (k Keyed[T]) keySchema(inputs ...input) vector.Schema {
+func (k keying) keySchema(inputs ...input) vector.Schema {
 	key := inputs[0].node.Schema.Select(inputs[0].Keys)
 	for i := range key {
 		key[i].Name = k.keys[i].Name
@@ -112,56 +138,68 @@ func (k Keyed[T]) keySchema(inputs ...input) vector.Schema {
 	return key
 }
 
-// processed adds a process function of one input or, unless other is nil, of two.
-func processed[A, B, U any](first Input[A], other Input[B], present, stateful bool, open func(*Context) (process.Function[A, B, U], error)) DataStream[U] {
-	if first == nil {
-		first = DataStream[A]{}
-	}
-	a, keyed := first.asKeyed()
-	var others []*typed.Relation
-	if other != nil {
-		b, _ := other.asKeyed()
-		others = append(others, b.stream.relation())
-	}
-	return derive[U](a.stream, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
-		inA, inErr := typed.TypeIn[A](r)
-		out, outErr := typed.TypeOf[U]()
-		if err := cmp.Or(inErr, outErr, typed.RequireFunctions(present)); err != nil {
-			return nil, err
-		}
-		op := plan.Stream{Title: at.Function, Out: out.Records(), Stateful: stateful, StateKind: "Process"}
-		s, inputs, inB := process.Spec{Timed: r.Timed}, []input{inputOf(r, a.keyValues(), keyed, at)}, &typed.Type[B]{}
-		if other != nil {
-			var err error
-			if inB, err = typed.TypeIn[B](others[0]); err != nil {
-				return nil, err
-			}
-			if inputs, err = connectedInputs(first, other, at); err != nil {
-				return nil, err
-			}
-			s.Timed = r.Timed || others[0].Timed
-		} else if !keyed {
-			inputs[0].Records, op.In = true, inA.Records()
-		}
-		node := at.Node(nil, out.Schema)
-		for i, in := range inputs {
-			arrival := in.arrival()
-			arrival.Untimed = s.Timed && !append([]*typed.Relation{r}, others...)[i].Timed
-			s.Inputs[i], op.Inputs, node.Inputs = in.Input, append(op.Inputs, arrival), append(node.Inputs, in.node)
-		}
-		if keyed {
-			s.Key, op.Detail = a.keySchema(inputs...), byKeys(inputs[0].node, inputs[0].Keys)
-		}
-		sides := &typed.Sides{}
-		op.New = func() flow.Operator {
-			return process.New(s, inA.Codec, inB.Codec, out.Codec, func(rt *process.Runtime) (flow.Instance[process.Function[A, B, U]], error) {
-				c := &Context{Subtask: Subtask{ctx: rt.Context}, runtime: rt, sides: sides}
+// processed adds a process function of one input or of two.
+func processed[A, B, U any](inputs []keying, present, stateful bool, open func(*Context) (process.Function[A, B, U], error)) DataStream[U] {
+	types := [3]*rowtype.Go{rowtype.For[A](), rowtype.For[B](), rowtype.For[U]()}
+	return DataStream[U](addProcess(inputs, types, present, stateful, func(p *processing) flow.Operator {
+		return process.New(p.spec, typed.CodecOf[A](p.in[0]), typed.CodecOf[B](p.in[1]), typed.CodecOf[U](p.out),
+			func(rt *process.Runtime) (flow.Instance[process.Function[A, B, U]], error) {
+				c := &Context{Subtask: Subtask{ctx: rt.Context}, runtime: rt, sides: &p.sides}
 				return typed.Open(open, c, &c.closers)
 			})
+	}))
+}
+
+// processing is what the operator of a process function is made from.
+type processing struct {
+	spec  process.Spec
+	in    [2]*typed.Layout
+	out   *typed.Layout
+	sides typed.Sides
+}
+
+// addProcess takes the types of the first input, of the second and of the output.
+//
+//go:noinline
+func addProcess(from []keying, types [3]*rowtype.Go, present, stateful bool, newOperator func(*processing) flow.Operator) typed.Stream {
+	a, relations := from[0], make([]*typed.Relation, len(from))
+	for i, k := range from {
+		relations[i] = k.relation()
+	}
+	return relations[0].Derive(func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+		p, last := &processing{}, relations[len(relations)-1]
+		var firstErr, secondErr, outErr error
+		p.in[0], firstErr = typed.LayoutIn(types[0], r)
+		p.in[1], secondErr = typed.LayoutIn(types[1], last)
+		p.out, outErr = typed.LayoutOf(types[2])
+		err := cmp.Or(firstErr, outErr, typed.RequireFunctions(present), secondErr)
+		if err != nil {
+			return nil, err
+		}
+		op := plan.Stream{
+			Title: at.Function, Out: p.out.Records(), Stateful: stateful, StateKind: "Process", New: func() flow.Operator { return newOperator(p) },
+		}
+		p.spec.Timed = r.Timed || last.Timed
+		inputs := []input{inputOf(r, a.keyValues(), a.keyed, at)}
+		if len(from) > 1 {
+			if inputs, err = connectedInputs(a, from[1], at); err != nil {
+				return nil, err
+			}
+		} else if !a.keyed {
+			inputs[0].Records, op.In = true, p.in[0].Records()
+		}
+		node := at.Node(nil, p.out.Schema)
+		for i, in := range inputs {
+			arrival := in.arrival()
+			arrival.Untimed = p.spec.Timed && !relations[i].Timed
+			p.spec.Inputs[i], op.Inputs, node.Inputs = in.Input, append(op.Inputs, arrival), append(node.Inputs, in.node)
+		}
+		if a.keyed {
+			p.spec.Key, op.Detail = a.keySchema(inputs...), byKeys(inputs[0].node, inputs[0].Keys)
 		}
 		node.Op = op
-		result := r.Of(node, out.IsStruct)
-		result.Timed, result.Sides = s.Timed, sides
+		result := r.Of(node, p.out.IsStruct)
+		result.Timed, result.Sides = p.spec.Timed, &p.sides
 		return result, nil
-	}, others...)
+	}, relations[1:]...).Stream()
 }

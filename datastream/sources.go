@@ -12,6 +12,7 @@ import (
 	"github.com/millrace/millrace/internal/files"
 	"github.com/millrace/millrace/internal/inmemory"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/textio"
 	"github.com/millrace/millrace/internal/typed"
 )
@@ -20,7 +21,7 @@ import (
 // the declared schema, matched to the source's columns by name. With [Row], the
 // source's own schema is used, which for text formats is inferred.
 func Read[T any](env *engine.Env, source connector.Source) DataStream[T] {
-	return DataStream[T]{typed.FromSource[T]((*plan.Program)(env), 0, func() (connector.Source, error) { return typed.Declared[T](source) })}
+	return DataStream[T](typed.Read(rowtype.For[T](), (*plan.Program)(env), source).Stream())
 }
 
 // ReadTextFile reads the lines of a file, a folder, a glob, or standard input for "-".
@@ -108,8 +109,8 @@ func Generate[T any](env *engine.Env, f func(index int64) T, options ...Generate
 
 // fromSequence adds a source of Go values. Its parallelism is 0 for the default.
 func fromSequence[T any](env *engine.Env, parallelism int, define func(*inmemory.Sequence[T]) error) DataStream[T] {
-	return DataStream[T]{typed.FromRecords((*plan.Program)(env), parallelism, func(t *typed.Type[T]) (connector.Source, error) {
-		s := &inmemory.Sequence[T]{Fields: t.Schema, Codec: t.Codec}
+	return DataStream[T](typed.FromRecords(rowtype.For[T](), (*plan.Program)(env), parallelism, func(t *typed.Layout) (connector.Source, error) {
+		s := &inmemory.Sequence[T]{Fields: t.Schema, Codec: typed.CodecOf[T](t)}
 		return s, define(s)
-	})}
+	}).Stream())
 }

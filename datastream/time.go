@@ -11,6 +11,7 @@ import (
 	"github.com/millrace/millrace/internal/eval"
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/internal/typed"
@@ -23,7 +24,14 @@ type WatermarkOption struct{ apply func(*watermarkOptions) }
 
 type watermarkOptions struct {
 	disorder, idle, maxDrift, maxAhead time.Duration
-	strategy                           any // func() func(T, time.Time) time.Time
+	custom                             *customWatermarks
+}
+
+// customWatermarks is the function of CustomWatermarks.
+type customWatermarks struct {
+	records reflect.Type // nil if the function is
+	// newMarker takes the layout of batches of columns, or nil for batches of Go values.
+	newMarker func(*typed.Layout) func(*vector.Batch, []int64) error
 }
 
 // BoundedDisorder lets a record come up to d behind the latest timestamp of its split without being late.
@@ -51,7 +59,16 @@ func FutureGuard(d time.Duration) WatermarkOption {
 // CustomWatermarks replaces BoundedDisorder. open is called for each split, and the function that it
 // returns gives the watermark that follows each record, or the zero time for none. A watermark never goes back.
 func CustomWatermarks[T any](open func() func(record T, timestamp time.Time) time.Time) WatermarkOption {
-	return WatermarkOption{func(o *watermarkOptions) { o.strategy = open }}
+	custom := &customWatermarks{newMarker: func(columns *typed.Layout) func(*vector.Batch, []int64) error {
+		if columns == nil {
+			return closure.Marker(open(), nil)
+		}
+		return closure.Marker(open(), typed.CodecOf[T](columns).NewDecoder())
+	}}
+	if open != nil {
+		custom.records = reflect.TypeFor[T]()
+	}
+	return WatermarkOption{func(o *watermarkOptions) { o.custom = custom }}
 }
 
 // WithTimestamps gives each record the event time in a field, and the stream watermarks. The field is
@@ -63,7 +80,12 @@ func (s DataStream[T]) WithTimestamps(field string, options ...WatermarkOption) 
 
 // WithTimestampsExpr is WithTimestamps for an expression.
 func (s DataStream[T]) WithTimestampsExpr(timestamp expr.Expr, options ...WatermarkOption) DataStream[T] {
-	return derive[T](s, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+	return DataStream[T](stampedBy(s.relation(), rowtype.For[T](), timestamp, options))
+}
+
+//go:noinline
+func stampedBy(r *typed.Relation, of *rowtype.Go, timestamp expr.Expr, options []WatermarkOption) typed.Stream {
+	return r.Derive(func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		bound, err := r.Bind(timestamp)
 		if err != nil {
 			return nil, err
@@ -75,44 +97,59 @@ func (s DataStream[T]) WithTimestampsExpr(timestamp expr.Expr, options ...Waterm
 		} else if kind != vector.Timestamp && kind != vector.Instant {
 			return nil, fmt.Errorf("the timestamp %s is %s; it must be a time, or an integer of milliseconds since 1970", bound, bound.Type)
 		}
-		return watermarks[T](r, bound, options, at)
-	})
+		return watermarks(of, r, bound, options, at)
+	}).Stream()
 }
 
 // WithTimestampsFunc is WithTimestamps for a function of the record.
 func (s DataStream[T]) WithTimestampsFunc(timestamp func(T) time.Time, options ...WatermarkOption) DataStream[T] {
-	return derive[T](s, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
-		t, err := typed.TypeIn[T](r)
-		if err = cmp.Or(err, typed.RequireFunctions(timestamp != nil)); err != nil {
+	return DataStream[T](stampedWith(s.relation(), rowtype.For[T](), timestamp != nil, func([]flow.Side) flow.Operator {
+		return closure.NewStampRecords(timestamp)
+	}, options))
+}
+
+//go:noinline
+func stampedWith(r *typed.Relation, of *rowtype.Go, present bool, newStamper func([]flow.Side) flow.Operator, options []WatermarkOption) typed.Stream {
+	return r.Derive(func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+		t, err := typed.LayoutIn(of, r)
+		if err = cmp.Or(err, typed.RequireFunctions(present)); err != nil {
 			return nil, err
 		}
-		stamp := plan.Closure{Title: "Timestamps", In: t.Records(), Out: t.Records(), New: func([]flow.Side) flow.Operator {
-			return closure.NewStampRecords(timestamp)
-		}}
-		return watermarks[T](r.Of(at.Node(stamp, t.Schema, r.Rows()), t.IsStruct), nil, options, at)
-	})
+		stamp := plan.Closure{Title: "Timestamps", In: t.Records(), Out: t.Records(), New: newStamper}
+		return watermarks(of, r.Of(at.Node(stamp, t.Schema, r.Rows()), t.IsStruct), nil, options, at)
+	}).Stream()
 }
 
 // WithWatermarks is WithTimestamps for records that have their timestamps already: from a source
 // that gives them, such as Kafka, or from an earlier call, whose watermarks it replaces.
 func (s DataStream[T]) WithWatermarks(options ...WatermarkOption) DataStream[T] {
-	return derive[T](s, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
-		return watermarks[T](r, nil, options, at)
-	})
+	return DataStream[T](marked(s.relation(), rowtype.For[T](), options))
+}
+
+//go:noinline
+func marked(r *typed.Relation, of *rowtype.Go, options []WatermarkOption) typed.Stream {
+	return r.Derive(func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+		return watermarks(of, r, nil, options, at)
+	}).Stream()
 }
 
 // WithIngestionTime gives each record the time at which it passes here. Watermarks follow the clock, with or without records.
 func (s DataStream[T]) WithIngestionTime() DataStream[T] {
-	return derive[T](s, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+	return DataStream[T](stampedNow(s.relation()))
+}
+
+//go:noinline
+func stampedNow(r *typed.Relation) typed.Stream {
+	return r.Derive(func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		records := emitted(r.Node)
 		timed := r.Through(at.Node(plan.Stream{Title: "IngestionTime", In: records, Out: records, New: closure.NewStampNow}, r.Node.Schema, r.Node))
 		timed.Timed = true
 		return timed, nil
-	})
+	}).Stream()
 }
 
 // watermarks adds watermarks to rows that get their times from an expression or, if that is nil, have them.
-func watermarks[T any](r *typed.Relation, timestamp *scalar.Expr, options []WatermarkOption, at typed.Call) (*typed.Relation, error) {
+func watermarks(of *rowtype.Go, r *typed.Relation, timestamp *scalar.Expr, options []WatermarkOption, at typed.Call) (*typed.Relation, error) {
 	var o watermarkOptions
 	for _, option := range options {
 		if option.apply != nil {
@@ -131,22 +168,21 @@ func watermarks[T any](r *typed.Relation, timestamp *scalar.Expr, options []Wate
 		input, columns = r.WithColumns(r.View, []*scalar.Expr{timestamp}, at)
 		op.Records, op.Time, op.Mark, op.Stamp = nil, columns[0], columns[0], true
 	}
-	if o.strategy != nil {
-		t, err := typed.TypeIn[T](r)
-		open, ok := o.strategy.(func() func(T, time.Time) time.Time)
+	if o.custom != nil {
+		t, err := typed.LayoutIn(of, r)
 		switch {
 		case err != nil:
 			return nil, err
-		case !ok || open == nil:
-			return nil, fmt.Errorf("CustomWatermarks needs a function of this stream's records, which are %s", reflect.TypeFor[T]())
+		case o.custom.records != of.Type:
+			return nil, fmt.Errorf("CustomWatermarks needs a function of this stream's records, which are %s", of.Type)
 		case o.disorder != 0:
 			return nil, errors.New("CustomWatermarks replaces BoundedDisorder; subtract the delay in the function")
 		}
 		op.Delay, op.NewMarker = 0, func() func(*vector.Batch, []int64) error {
 			if op.Records != nil {
-				return closure.Marker(open(), nil)
+				return o.custom.newMarker(nil)
 			}
-			return closure.Marker(open(), t.NewDecoder())
+			return o.custom.newMarker(t)
 		}
 	}
 	timed := r.Leading(at.Node(op, input.Schema, input))

@@ -11,6 +11,7 @@ import (
 	"github.com/millrace/millrace/internal/eval"
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/typed"
 	"github.com/millrace/millrace/operators/window"
@@ -106,47 +107,61 @@ func (w Windows) ByProcessingTime() Windows {
 
 // Windowed is a stream in windows, waiting for a function of each key's records in each window.
 // A result's timestamp is its window's last millisecond or, for a count or global window, the time that fired it.
-type Windowed[T any] struct {
-	keyed    Keyed[T]
+type Windowed[T any] struct{ in windowing }
+
+// windowing is a Windowed without its Go type.
+type windowing struct {
+	keyed    keying
+	of       *rowtype.Go
 	windows  Windows
 	lateness time.Duration
-	late     *Tag[T]
+	late     *string // the name of a tag
 }
 
 // Window puts each key's records into windows.
-func (k Keyed[T]) Window(windows Windows) Windowed[T] { return Windowed[T]{keyed: k, windows: windows} }
+func (k Keyed[T]) Window(windows Windows) Windowed[T] {
+	return Windowed[T]{windowing{keyed: k.by, of: rowtype.For[T](), windows: windows}}
+}
 
 // WindowAll puts all records into windows, in one subtask.
 func (s DataStream[T]) WindowAll(windows Windows) Windowed[T] { return s.KeyBy().Window(windows) }
 
 // Trigger says when windows fire. Without it they fire when complete, and again for each record within the allowed lateness.
 func (w Windowed[T]) Trigger(trigger Trigger) Windowed[T] {
+	w.in.setTrigger(trigger)
+	return w
+}
+
+func (w *windowing) setTrigger(trigger Trigger) {
 	w.windows.trigger = trigger
 	w.windows = w.windows.require(trigger.new != nil, "the zero Trigger is not a trigger; use one such as CountTrigger")
-	return w
 }
 
 // Evictor removes records from a window when it fires. The window then keeps whole records, whatever its function.
 func (w Windowed[T]) Evictor(evictor Evictor) Windowed[T] {
+	w.in.setEvictor(evictor)
+	return w
+}
+
+func (w *windowing) setEvictor(evictor Evictor) {
 	w.windows.evictor = evictor
 	w.windows = w.windows.require(evictor.new != nil, "the zero Evictor is not an evictor; use one such as CountEvictor")
-	return w
 }
 
 // AllowedLateness keeps an event-time window for d after it is complete.
 // A record for which no window is left is late: it is counted, and dropped.
 func (w Windowed[T]) AllowedLateness(d time.Duration) Windowed[T] {
-	w.lateness = d
+	w.in.lateness = d
 	return w
 }
 
 // LateTo sends late records to a side output, which [SideOutput] reads from the window function's result.
 func (w Windowed[T]) LateTo(tag Tag[T]) Windowed[T] {
-	w.late = &tag
+	w.in.late = &tag.name
 	return w
 }
 
-func (w Windowed[T]) check(r *typed.Relation) error {
+func (w windowing) check(r *typed.Relation) error {
 	s := w.windows
 	byEventTime := s.assigner.Kind != window.Global && s.assigner.Domain == window.EventTime
 	s = s.require(s.made, "the zero Windows are no windows; use some such as Tumbling").
@@ -157,8 +172,8 @@ func (w Windowed[T]) check(r *typed.Relation) error {
 		require(s.assigner.Kind != window.Global || s.trigger.new != nil, "a global window would never fire; give it a Trigger").
 		require(byEventTime || w.lateness == 0 && w.late == nil, "only windows of event time have late records; drop AllowedLateness and LateTo")
 	for _, records := range []reflect.Type{s.trigger.records, s.evictor.records} {
-		if records != nil && records != reflect.TypeFor[T]() {
-			return fmt.Errorf("the trigger or evictor is for records of %s, and this stream's are %s", records, reflect.TypeFor[T]())
+		if records != nil && records != w.of.Type {
+			return fmt.Errorf("the trigger or evictor is for records of %s, and this stream's are %s", records, w.of.Type)
 		}
 	}
 	err := cmp.Or(s.err, s.trigger.err, s.evictor.err, checkLength("allowed lateness", w.lateness, 0))
@@ -168,18 +183,18 @@ func (w Windowed[T]) check(r *typed.Relation) error {
 	return err
 }
 
-// windowed applies a function to windows that have no mistake.
-func windowed[U, T any](w Windowed[T], build func(r *typed.Relation, at typed.Call) (*typed.Relation, error)) DataStream[U] {
-	return derive[U](w.keyed.stream, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+// apply applies a function to windows that have no mistake.
+func (w windowing) apply(build func(r *typed.Relation, at typed.Call) (*typed.Relation, error)) typed.Stream {
+	return w.keyed.relation().Derive(func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		if err := w.check(r); err != nil {
 			return nil, err
 		}
 		return build(r, at)
-	})
+	}).Stream()
 }
 
 // leading returns the columns that an operator's input starts with: the record's if they are needed, and a dynamic gap.
-func (w Windowed[T]) leading(r *typed.Relation, whole bool) (columns []*scalar.Expr, err error) {
+func (w windowing) leading(r *typed.Relation, whole bool) (columns []*scalar.Expr, err error) {
 	if whole || w.late != nil || w.windows.trigger.records != nil || w.windows.evictor.records != nil {
 		columns = append(columns, r.View...)
 	}
@@ -196,7 +211,7 @@ func (w Windowed[T]) leading(r *typed.Relation, whole bool) (columns []*scalar.E
 const latePort = 1
 
 // general returns the general operator, for an input that starts with so many leading columns.
-func (w Windowed[T]) general(r *typed.Relation, input *plan.Node, leading int, keys []int, function func() window.Function) window.Spec {
+func (w windowing) general(r *typed.Relation, input *plan.Node, leading int, keys []int, function func() window.Function) window.Spec {
 	s := window.Spec{
 		Assigner: w.windows.assigner, Input: input.Schema, Keys: keys, GapColumn: leading - 1, Timed: r.Timed,
 		Lateness: w.lateness.Milliseconds(), NewTrigger: w.windows.trigger.new, NewFunction: function,
@@ -211,7 +226,7 @@ func (w Windowed[T]) general(r *typed.Relation, input *plan.Node, leading int, k
 }
 
 // result adds a window operator, whose Out and New are set, and its side output.
-func (w Windowed[T]) result(r *typed.Relation, op plan.Stream, schema vector.Schema, input *plan.Node, keys []int, at typed.Call) (*typed.Relation, error) {
+func (w windowing) result(r *typed.Relation, op plan.Stream, schema vector.Schema, input *plan.Node, keys []int, at typed.Call) (*typed.Relation, error) {
 	op.Title, op.Detail = "Window", at.Function+" "+byKeys(input, keys)+", "+w.windows.assigner.String()
 	op.Inputs, op.Stateful = []plan.StreamInput{{Keyed: true, Keys: keys}}, true
 	result := r.Of(at.Node(op, schema, input), true)
@@ -220,7 +235,7 @@ func (w Windowed[T]) result(r *typed.Relation, op plan.Stream, schema vector.Sch
 		return result, nil
 	}
 	result.Sides = &typed.Sides{}
-	_, err := result.Sides.Node(w.late.name, reflect.TypeFor[T](), func(int) *plan.Node {
+	_, err := result.Sides.Node(*w.late, w.of.Type, func(int) *plan.Node {
 		rows := at.Node(plan.SideOutput{Port: latePort}, input.Schema, result.Node)
 		return plan.NewProject(rows, typed.ColumnsOf(input.Schema)[:len(r.View)], r.Names)
 	})

@@ -7,6 +7,7 @@ import (
 	"github.com/millrace/millrace/expr"
 	"github.com/millrace/millrace/internal/eval"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/internal/typed"
@@ -17,21 +18,32 @@ import (
 
 // Sum gives one record for each key's window, in which the named field holds the total. Its other fields are
 // those of one of the window's records. Integers wrap around. A record that is not a struct has the one field "value".
-func (w Windowed[T]) Sum(field string) DataStream[T] { return w.inPlace("sum", field) }
+func (w Windowed[T]) Sum(field string) DataStream[T] {
+	return DataStream[T](w.in.inPlace("sum", field))
+}
 
 // Min is like Sum, for the least value.
-func (w Windowed[T]) Min(field string) DataStream[T] { return w.inPlace("min", field) }
+func (w Windowed[T]) Min(field string) DataStream[T] {
+	return DataStream[T](w.in.inPlace("min", field))
+}
 
 // Max is like Sum, for the greatest value.
-func (w Windowed[T]) Max(field string) DataStream[T] { return w.inPlace("max", field) }
+func (w Windowed[T]) Max(field string) DataStream[T] {
+	return DataStream[T](w.in.inPlace("max", field))
+}
 
 // MinBy gives, for each key's window, a record whose field is least.
-func (w Windowed[T]) MinBy(field string) DataStream[T] { return w.extreme("min_by", field) }
+func (w Windowed[T]) MinBy(field string) DataStream[T] {
+	return DataStream[T](w.in.extreme("min_by", field))
+}
 
 // MaxBy is like MinBy, for the greatest field.
-func (w Windowed[T]) MaxBy(field string) DataStream[T] { return w.extreme("max_by", field) }
+func (w Windowed[T]) MaxBy(field string) DataStream[T] {
+	return DataStream[T](w.in.extreme("max_by", field))
+}
 
-func (w Windowed[T]) inPlace(function, field string) DataStream[T] {
+//go:noinline
+func (w windowing) inPlace(function, field string) typed.Stream {
 	return w.toRecords(func(a *typed.Aggregation, r *typed.Relation) ([]*scalar.Expr, error) {
 		column, err := r.Fields().Find(field)
 		if err != nil {
@@ -57,18 +69,15 @@ func (w Windowed[T]) inPlace(function, field string) DataStream[T] {
 	})
 }
 
-func (w Windowed[T]) extreme(function, field string) DataStream[T] {
+//go:noinline
+func (w windowing) extreme(function, field string) typed.Stream {
 	return w.toRecords(func(a *typed.Aggregation, r *typed.Relation) ([]*scalar.Expr, error) {
-		by, err := r.Field(field)
-		if err != nil {
-			return nil, err
-		}
-		return a.Add(spec.Call{Name: function}, append([]*scalar.Expr{by}, r.View...)...)
+		return a.Extreme(r, function, field)
 	})
 }
 
-func (w Windowed[T]) toRecords(fields func(*typed.Aggregation, *typed.Relation) ([]*scalar.Expr, error)) DataStream[T] {
-	return aggregated[T](w, func(a *typed.Aggregation, r *typed.Relation) ([]*scalar.Expr, []string, error) {
+func (w windowing) toRecords(fields func(*typed.Aggregation, *typed.Relation) ([]*scalar.Expr, error)) typed.Stream {
+	return w.aggregated(w.of, func(a *typed.Aggregation, r *typed.Relation) ([]*scalar.Expr, []string, error) {
 		values, err := fields(a, r)
 		for i := 0; i < len(values) && err == nil; i++ {
 			values[i], err = eval.Coerce(values[i], r.View[i].Type)
@@ -81,14 +90,19 @@ func (w Windowed[T]) toRecords(fields func(*typed.Aggregation, *typed.Relation) 
 // [expr.Avg] and [expr.CountRows], of keys and, for windows of time, of the times WindowStart and WindowEnd.
 // They fill U as in [Project], and its other fields come from the keys and times of the same names.
 func Aggregate[U, T any](w Windowed[T], outputs ...expr.Expr) DataStream[U] {
-	return aggregated[U](w, func(a *typed.Aggregation, r *typed.Relation) ([]*scalar.Expr, []string, error) {
-		return typed.Outputs[U](a, r, outputs)
+	return DataStream[U](w.in.aggregate(rowtype.For[U](), outputs))
+}
+
+//go:noinline
+func (w windowing) aggregate(to *rowtype.Go, outputs []expr.Expr) typed.Stream {
+	return w.aggregated(to, func(a *typed.Aggregation, r *typed.Relation) ([]*scalar.Expr, []string, error) {
+		return typed.Outputs(to, a, r, outputs)
 	})
 }
 
-func aggregated[U, T any](w Windowed[T], fields func(*typed.Aggregation, *typed.Relation) ([]*scalar.Expr, []string, error)) DataStream[U] {
-	return windowed[U](w, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
-		instant, _ := typed.TypeOf[time.Time]()
+func (w windowing) aggregated(to *rowtype.Go, fields func(*typed.Aggregation, *typed.Relation) ([]*scalar.Expr, []string, error)) typed.Stream {
+	return w.apply(func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+		instant, _ := typed.LayoutOf(rowtype.For[time.Time]())
 		a, bounds := typed.NewAggregation(w.keyed.keys), instant.Whole().Type
 		if w.windows.assigner.Kind != window.Global {
 			a.Results = append(a.Results, vector.Field{Name: "WindowStart", Type: bounds}, vector.Field{Name: "WindowEnd", Type: bounds})
@@ -113,14 +127,14 @@ func aggregated[U, T any](w Windowed[T], fields func(*typed.Aggregation, *typed.
 		}
 		columns, calls := result.View, len(schema)-2
 		ordered := plan.NewProject(result.Node, slices.Concat(columns[:len(a.Keys)], columns[calls:][:named], columns[len(a.Keys):calls]), a.Results.Names())
-		projected := result.Projected(ordered, values, names, typed.IsStruct[U](), at)
+		projected := result.Projected(ordered, values, names, typed.IsStruct(to), at)
 		projected.Operation, projected.Sides = result.Node, result.Sides
 		return projected, nil
 	})
 }
 
 // aggregator returns the operator that keeps no rows, if the windows allow it, and otherwise the general one.
-func (w Windowed[T]) aggregator(general window.Spec, s spec.Aggregate, bounds vector.Type) plan.Stream {
+func (w windowing) aggregator(general window.Spec, s spec.Aggregate, bounds vector.Type) plan.Stream {
 	a := streamagg.Aggregation{Input: s.Input, Keys: s.Keys}
 	for _, call := range s.Calls {
 		a.Calls = append(a.Calls, streamagg.Call{Call: call})

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/typed"
 	"github.com/millrace/millrace/operators/window"
 	"github.com/millrace/millrace/vector"
@@ -32,9 +33,9 @@ func TimeEvictor(d time.Duration) Evictor {
 // CustomEvictor removes the records for which f sets evict, which is as long as they are.
 // All of a window's records are in memory during the call, and the slices are lent until it returns.
 func CustomEvictor[T any](f func(window Window, records []T, evict []bool)) Evictor {
-	t, err := typed.TypeOf[T]()
+	t, err := typed.LayoutOf(rowtype.For[T]())
 	return Evictor{records: reflect.TypeFor[T](), err: cmp.Or(err, typed.RequireFunctions(f != nil)), new: func() window.Evictor {
-		in := readerOf(t)
+		in := readerOf[T](t)
 		return func(b *window.Buffer, p *window.Pane) (func(int, int64) bool, error) {
 			var records []T
 			if err := b.Read(p, func(rows *vector.Batch) (err error) {

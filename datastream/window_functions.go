@@ -10,6 +10,7 @@ import (
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/typed"
 	"github.com/millrace/millrace/operators/window"
 	"github.com/millrace/millrace/vector"
@@ -19,7 +20,7 @@ import (
 // may be ranged over several times during the call. Its error fails the job.
 // For a key of several fields, K is a struct with those fields in order; K may also be struct{}, for no key.
 func ProcessWindow[T, K, U any](w Windowed[T], f func(key K, window Window, records iter.Seq[T], emit func(U)) error) DataStream[U] {
-	return windowFunction(w, typed.RequireFunctions(f != nil), func(in *typed.Type[T], out flow.Codec[U], key keyReader[K]) window.Function {
+	return windowFunction(w, typed.RequireFunctions(f != nil), func(in *typed.Layout, out flow.Codec[U], key keyReader[K]) window.Function {
 		return buffered(w, in, out, key, f)
 	})
 }
@@ -58,7 +59,7 @@ func Fold[T, A, R any](w Windowed[T], a Aggregator[T, A, R]) DataStream[R] {
 // FoldAndProcess is [Fold], whose results f is given as in [ProcessWindow].
 func FoldAndProcess[T, A, R, K, U any](w Windowed[T], a Aggregator[T, A, R], f func(key K, window Window, result R, emit func(U)) error) DataStream[U] {
 	_, err := typed.Mapping[A]()
-	if a.Merge == nil && w.windows.assigner.Merges() {
+	if a.Merge == nil && w.in.windows.assigner.Merges() {
 		err = errors.New("sessions join, so the Aggregator needs Merge")
 	}
 	err = cmp.Or(err, typed.RequireFunctions(a.Create != nil && a.Add != nil && a.Result != nil && f != nil))
@@ -69,9 +70,9 @@ func FoldAndProcess[T, A, R, K, U any](w Windowed[T], a Aggregator[T, A, R], f f
 }
 
 func folded[T, A, K, U any](w Windowed[T], folder window.Folder[T, A], mistake error, f func(K, Window, A, func(U)) error) DataStream[U] {
-	return windowFunction(w, mistake, func(in *typed.Type[T], out flow.Codec[U], key keyReader[K]) window.Function {
-		if w.windows.evictor.new == nil {
-			return window.Fold(readerOf(in), folder, out, func(p *window.Pane, accumulator A, emit func(U)) error {
+	return windowFunction(w, mistake, func(in *typed.Layout, out flow.Codec[U], key keyReader[K]) window.Function {
+		if w.in.windows.evictor.new == nil {
+			return window.Fold(readerOf[T](in), folder, out, func(p *window.Pane, accumulator A, emit func(U)) error {
 				k, err := key(p)
 				if err != nil {
 					return err
@@ -94,9 +95,9 @@ func folded[T, A, K, U any](w Windowed[T], folder window.Folder[T, A], mistake e
 	})
 }
 
-func buffered[T, K, U any](w Windowed[T], in *typed.Type[T], out flow.Codec[U], key keyReader[K], f func(K, Window, iter.Seq[T], func(U)) error) window.Function {
-	records := window.Records[T]{Reader: readerOf(in)}
-	return window.Process(w.windows.evictor.buffering(in.Schema), out, func(b *window.Buffer, p *window.Pane, emit func(U)) error {
+func buffered[T, K, U any](w Windowed[T], in *typed.Layout, out flow.Codec[U], key keyReader[K], f func(K, Window, iter.Seq[T], func(U)) error) window.Function {
+	records := window.Records[T]{Reader: readerOf[T](in)}
+	return window.Process(w.in.windows.evictor.buffering(in.Schema), out, func(b *window.Buffer, p *window.Pane, emit func(U)) error {
 		k, err := key(p)
 		if err != nil {
 			return err
@@ -106,22 +107,29 @@ func buffered[T, K, U any](w Windowed[T], in *typed.Type[T], out flow.Codec[U], 
 	})
 }
 
-func readerOf[T any](t *typed.Type[T]) window.Reader[T] {
-	return window.Reader[T]{Codec: t.Codec, Width: len(t.Schema)}
+func readerOf[T any](t *typed.Layout) window.Reader[T] {
+	return window.Reader[T]{Codec: typed.CodecOf[T](t), Width: len(t.Schema)}
 }
 
 // windowFunction adds the general operator, with a Go function that each subtask makes.
-func windowFunction[T, K, U any](w Windowed[T], mistake error, function func(*typed.Type[T], flow.Codec[U], keyReader[K]) window.Function) DataStream[U] {
-	return windowed[U](w, func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
-		in, inErr := typed.TypeIn[T](r)
-		out, outErr := typed.TypeOf[U]()
+func windowFunction[T, K, U any](w Windowed[T], mistake error, function func(*typed.Layout, flow.Codec[U], keyReader[K]) window.Function) DataStream[U] {
+	return DataStream[U](w.in.function(rowtype.For[K](), rowtype.For[U](), mistake, func(in, out *typed.Layout, key paneKey) window.Function {
+		return function(in, typed.CodecOf[U](out), newKeyReader[K](key))
+	}))
+}
+
+//go:noinline
+func (w windowing) function(keyType, to *rowtype.Go, mistake error, newFunction func(in, out *typed.Layout, key paneKey) window.Function) typed.Stream {
+	return w.apply(func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
+		in, inErr := typed.LayoutIn(w.of, r)
+		out, outErr := typed.LayoutOf(to)
 		leading, gapErr := w.leading(r, true)
-		newKey, keyErr := keyReaders[K](typed.NewAggregation(w.keyed.keys).Results)
+		key, keyErr := paneKeyOf(keyType, typed.NewAggregation(w.keyed.keys).Results)
 		if err := cmp.Or(mistake, inErr, outErr, gapErr, keyErr); err != nil {
 			return nil, err
 		}
 		input, keys := r.WithColumns(leading, w.keyed.keyValues(), at)
-		s := w.general(r, input, len(leading), keys, func() window.Function { return function(in, out.Codec, newKey()) })
+		s := w.general(r, input, len(leading), keys, func() window.Function { return newFunction(in, out, key) })
 		result, err := w.result(r, plan.Stream{Out: out.Records(), New: s.New}, out.Schema, input, keys, at)
 		result.IsStruct = out.IsStruct
 		return result, err
@@ -131,28 +139,42 @@ func windowFunction[T, K, U any](w Windowed[T], mistake error, function func(*ty
 // keyReader gives the key of a pane.
 type keyReader[K any] func(*window.Pane) (K, error)
 
-// keyReaders checks that a key is a K, and returns what makes each subtask's reader.
-func keyReaders[K any](key vector.Schema) (func() keyReader[K], error) {
-	if reflect.TypeFor[K]() == reflect.TypeFor[struct{}]() {
-		return func() keyReader[K] { return func(*window.Pane) (none K, _ error) { return none, nil } }, nil
+// paneKey is how a pane's key is a Go value.
+type paneKey struct {
+	layout *typed.Layout // nil for struct{}
+	nested bool          // the key is one column, a struct
+}
+
+// paneKeyOf checks that a key is of a type.
+func paneKeyOf(of *rowtype.Go, key vector.Schema) (paneKey, error) {
+	if of.Type == reflect.TypeFor[struct{}]() {
+		return paneKey{}, nil
 	}
-	t, err := typed.TypeOf[K]()
+	t, err := typed.LayoutOf(of)
 	if err != nil {
-		return nil, err
+		return paneKey{}, err
 	}
 	nested := t.IsStruct && len(key) == 1 && key[0].Type.Equal(t.Whole().Type)
 	if !nested && !slices.EqualFunc(t.Schema, key, func(a, b vector.Field) bool { return a.Type.Equal(b.Type) }) {
-		return nil, fmt.Errorf("the key (%s) is not a %s; use its type, a struct of its fields in order, or struct{} for none", key, reflect.TypeFor[K]())
+		return paneKey{}, fmt.Errorf("the key (%s) is not a %s; use its type, a struct of its fields in order, or struct{} for none", key, of.Type)
 	}
-	return func() keyReader[K] {
-		var batch vector.Batch
-		decode, keys := t.NewDecoder(), make([]K, 1)
-		return func(p *window.Pane) (_ K, err error) {
-			if p.Key(&batch); nested {
-				batch.Columns = append(batch.Columns[:0], batch.Columns[0].Children...)
-			}
-			keys, err = decode(keys[:0], &batch)
-			return keys[:1][0], err
+	return paneKey{t, nested}, nil
+}
+
+// newKeyReader returns one subtask's reader.
+//
+//go:noinline
+func newKeyReader[K any](key paneKey) keyReader[K] {
+	if key.layout == nil {
+		return func(*window.Pane) (none K, _ error) { return none, nil }
+	}
+	var batch vector.Batch
+	decode, keys := typed.CodecOf[K](key.layout).NewDecoder(), make([]K, 1)
+	return func(p *window.Pane) (_ K, err error) {
+		if p.Key(&batch); key.nested {
+			batch.Columns = append(batch.Columns[:0], batch.Columns[0].Children...)
 		}
-	}, nil
+		keys, err = decode(keys[:0], &batch)
+		return keys[:1][0], err
+	}
 }

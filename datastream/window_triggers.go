@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/typed"
 	timewindow "github.com/millrace/millrace/internal/window"
 	"github.com/millrace/millrace/operators/window"
@@ -154,14 +155,14 @@ type TriggerFuncs[T any] struct {
 
 // CustomTrigger makes a trigger of functions. Its state and timers go when their window does.
 func CustomTrigger[T any](f TriggerFuncs[T]) Trigger {
-	t, err := typed.TypeOf[T]()
+	t, err := typed.LayoutOf(rowtype.For[T]())
 	if f.OnRecord == nil && f.OnComplete == nil {
 		err = cmp.Or(err, errors.New("the trigger would never be called; set OnRecord or OnComplete"))
 	}
 	return Trigger{records: reflect.TypeFor[T](), err: err, new: func() (trigger window.Trigger) {
 		if f.OnRecord != nil {
 			var records []T
-			in := readerOf(t)
+			in := readerOf[T](t)
 			trigger.Begin = func(batch *vector.Batch) (err error) {
 				records, err = in.Append(records[:0], batch)
 				return err

@@ -12,6 +12,7 @@ import (
 	"github.com/millrace/millrace/datastream"
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/typed"
 	"github.com/millrace/millrace/vector"
 )
@@ -54,13 +55,14 @@ func NewInput[T any](h *Harness) *Input[T] {
 // NewTimedInput returns an input whose records have timestamps, and whose only watermarks are those that the test sends.
 func NewTimedInput[T any](h *Harness, timestamp func(T) time.Time) *Input[T] {
 	h.t.Helper()
-	t, err := typed.TypeOf[T]()
+	of := rowtype.For[T]()
+	t, err := typed.LayoutOf(of)
 	h.check(cmp.Or(err, h.declaring()))
 	in := &Input[T]{h: h, timestamp: timestamp, changed: make(chan struct{})}
 	node := &plan.Node{Schema: t.Schema, Parallelism: 1, Op: plan.Stream{
 		Title: "Script", Out: t.Records(), Stateful: true, NewInput: func() flow.Input { return &reader[T]{Input: in} },
 	}}
-	in.stream = datastream.FromPlan[T](plan.Wrap((*plan.Program)(h.env), node, nil), timestamp != nil)
+	in.stream = datastream.DataStream[T](typed.StreamOf(of, (*plan.Program)(h.env), node, timestamp != nil, nil))
 	h.inputs = append(h.inputs, in)
 	return in
 }

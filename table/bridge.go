@@ -11,6 +11,7 @@ import (
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/sql/binder"
 	"github.com/millrace/millrace/internal/sql/types"
+	"github.com/millrace/millrace/internal/typed"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -44,20 +45,23 @@ func newNode(op plan.Op, schema vector.Schema, inputs ...*plan.Node) *plan.Node 
 // rowsIn returns t as a data set whose jobs the program runs.
 func (t *Table) rowsIn(program *plan.Program) rowSet {
 	if err := t.Err(); err != nil {
-		return dataset.FromPlan(plan.Wrap(program, nil, err))
+		return rowSet(typed.FromNode(program, nil, err).Set())
 	}
 	node, names := t.relation.Node, t.Schema().Names()
 	if !slices.Equal(node.Schema.Names(), names) {
 		node = plan.NewProject(node, plan.ColumnsOf(node.Schema, plan.Span(0, len(names))), names)
 	}
-	return dataset.FromPlan(plan.Wrap(program, node, nil))
+	return rowSet(typed.FromNode(program, node, nil).Set())
 }
 
 func (t *Table) rows() rowSet { return t.rowsIn(nil) }
 
+// planOf returns the node of a data set's fields, or its mistake.
+func planOf(d rowSet) (*plan.Node, error) { return typed.Set(d).Relation().Plan() }
+
 // derived returns the table of a data set that was built on the rows of t.
-func (t *Table) derived(d dataset.Set) *Table {
-	_, node, err := plan.Unwrap(dataset.PlanOf(d))
+func (t *Table) derived(d rowSet) *Table {
+	node, err := planOf(d)
 	if err != nil {
 		return t.broken(err)
 	}

@@ -5,7 +5,6 @@ import (
 	"iter"
 
 	"github.com/millrace/millrace/connector"
-	"github.com/millrace/millrace/dataset"
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/sql/session"
@@ -34,7 +33,7 @@ func lendChanges[T any](ctx context.Context, t *Table, yield func(Change[T]) boo
 	if err != nil {
 		return err
 	}
-	_, node, err := plan.Unwrap(dataset.PlanOf(records[T](t, nil)))
+	node, err := planOf(rowSet(records[T](t, nil)))
 	if err != nil {
 		return err
 	}

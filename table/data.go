@@ -18,7 +18,9 @@ import (
 )
 
 // FromDataSet returns a data set as a table, whose columns are its fields. The two are planned as one job.
-func FromDataSet[T any](env *Env, d dataset.DataSet[T]) *Table { return (&Table{env: env}).derived(d) }
+func FromDataSet[T any](env *Env, d dataset.DataSet[T]) *Table {
+	return (&Table{env: env}).derived(rowSet(d))
+}
 
 // FromSlice reads a slice without copying it. It must stay unchanged while jobs
 // read it. The columns are the fields of a struct T, or one named "value".

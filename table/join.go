@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/millrace/millrace/dataset"
 	"github.com/millrace/millrace/expr"
 	"github.com/millrace/millrace/internal/plan"
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/internal/sql/binder"
+	"github.com/millrace/millrace/internal/typed"
 )
 
 // Join gives each pair of rows for which the condition is true. As in Flink, no
@@ -60,8 +60,8 @@ func (t *Table) join(kind spec.JoinKind, right *Table, on expr.Expr) *Table {
 	for i, c := range columns {
 		schema[i].Name = c.Name
 	}
-	pairs := dataset.FromPlan(plan.Wrap(nil, &plan.Node{Schema: slices.Clone(schema)}, nil)) // only to bind the condition
-	_, filter, err := plan.Unwrap(dataset.PlanOf(pairs.Where(on)))
+	pairs := rowSet(typed.FromNode(nil, &plan.Node{Schema: slices.Clone(schema)}, nil).Set()) // only to bind the condition
+	filter, err := planOf(pairs.Where(on))
 	if err != nil {
 		return t.broken(err)
 	}

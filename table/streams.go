@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/millrace/millrace/connector"
-	"github.com/millrace/millrace/dataset"
 	"github.com/millrace/millrace/datastream"
 	"github.com/millrace/millrace/internal/eval"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/sql/binder"
 	"github.com/millrace/millrace/internal/sql/streaming"
@@ -39,14 +39,14 @@ func PrimaryKey(columns ...string) StreamOption {
 
 // FromDataStream returns a stream as a table of inserts, whose columns are its fields. The two are planned as one job.
 func FromDataStream[T any](env *Env, s datastream.DataStream[T], options ...StreamOption) *Table {
-	return env.fromStream(s, nil, options)
+	return env.fromStream(typed.Stream(s).Relation(), nil, options)
 }
 
 // FromChangelogStream returns the table that a stream of changes makes. Those of one row must come in order.
 func FromChangelogStream[T any](env *Env, s datastream.DataStream[Change[T]], options ...StreamOption) *Table {
-	return env.fromStream(s, func(changes *plan.Node) (*plan.Node, error) {
+	return env.fromStream(typed.Stream(s).Relation(), func(changes *plan.Node) (*plan.Node, error) {
 		exprs := plan.ColumnsOf(changes.Schema, []int{0, 1})
-		if !typed.IsStruct[T]() {
+		if !typed.IsStruct(rowtype.For[T]()) {
 			return plan.NewProject(changes, exprs, []string{"kind", "value"}), nil
 		}
 		row, names := exprs[1], append([]string{"kind"}, exprs[1].Type.Fields.Names()...)
@@ -63,7 +63,7 @@ func FromChangelogStream[T any](env *Env, s datastream.DataStream[Change[T]], op
 }
 
 // fromStream takes, for a stream of changes, the function that spreads one into its kind and its row's columns.
-func (e *Env) fromStream(s datastream.Stream, spread func(*plan.Node) (*plan.Node, error), options []StreamOption) *Table {
+func (e *Env) fromStream(stream *typed.Relation, spread func(*plan.Node) (*plan.Node, error), options []StreamOption) *Table {
 	var settings streamSettings
 	for _, option := range options {
 		if option.apply != nil {
@@ -71,8 +71,7 @@ func (e *Env) fromStream(s datastream.Stream, spread func(*plan.Node) (*plan.Nod
 		}
 	}
 	t := &Table{env: e}
-	handle, timed := datastream.PlanOf(s)
-	_, node, err := plan.Unwrap(handle)
+	node, err := stream.Plan()
 	if err == nil && spread != nil {
 		node, err = spread(node)
 	}
@@ -82,7 +81,7 @@ func (e *Env) fromStream(s datastream.Stream, spread func(*plan.Node) (*plan.Nod
 	node = streaming.Import(node, spread != nil, settings.rowTime)
 	op := plan.Table{Name: "of a stream"}
 	if last := len(node.Schema) - 1; settings.rowTime != "" {
-		if op.Time = []int{last}; !timed {
+		if op.Time = []int{last}; !stream.Timed {
 			return t.failed(errors.New("RowTime needs a stream with event times and watermarks"))
 		} else if slices.Contains(node.Schema[:last].Names(), settings.rowTime) {
 			return t.failed(fmt.Errorf("the records already have a field %q; give RowTime another name", settings.rowTime))
@@ -109,7 +108,7 @@ func (e *Env) fromStream(s datastream.Stream, spread func(*plan.Node) (*plan.Nod
 // Its jobs have that environment's options, whatever SET has said.
 func ToDataStream[T any](t *Table) datastream.DataStream[T] {
 	node, timed, err := exported[T](t, false)
-	return datastream.FromPlan[T](plan.Wrap(t.engineProgram(), node, err), timed)
+	return datastream.DataStream[T](typed.StreamOf(rowtype.For[T](), t.engineProgram(), node, timed, err))
 }
 
 // ToChangelogStream is [ToDataStream] for the changes of any table.
@@ -119,13 +118,13 @@ func ToChangelogStream[T any](t *Table) datastream.DataStream[Change[T]] {
 		width := len(node.Schema)
 		fields := plan.ColumnsOf(node.Schema, plan.Span(0, width))
 		row := fields[0]
-		if typed.IsStruct[T]() || typed.IsRow[T]() {
+		if typed.IsStruct(rowtype.For[T]()) || typed.IsRow(rowtype.For[T]()) {
 			row = typed.Pack(fields, node.Schema.Names(), nil)
 		}
 		node = streaming.WithKinds(node)
 		node = plan.NewProject(node, []*scalar.Expr{scalar.ColumnOf(node.Schema, width), row}, []string{"Kind", "Row"})
 	}
-	return datastream.FromPlan[Change[T]](plan.Wrap(t.engineProgram(), node, err), timed)
+	return datastream.DataStream[Change[T]](typed.StreamOf(rowtype.For[Change[T]](), t.engineProgram(), node, timed, err))
 }
 
 // exported returns the streaming plan of a table, with the columns of T.
@@ -136,7 +135,7 @@ func exported[T any](t *Table, changes bool) (node *plan.Node, timed bool, err e
 	if node, timed, err = t.env.session.Config().Export(t.relation.Node, changes); err != nil {
 		return nil, false, located(err)
 	}
-	_, node, err = plan.Unwrap(dataset.PlanOf(records[T](t.with(node), nil)))
+	node, err = planOf(rowSet(records[T](t.with(node), nil)))
 	return node, timed, err
 }
 

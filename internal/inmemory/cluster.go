@@ -7,7 +7,7 @@ func (s *source) ClusterTraits() spread.Traits { return spread.Traits{Volatile: 
 func (collector[E]) ClusterTraits() spread.Traits { return spread.Traits{Returns: true, Undoes: true} }
 func (direct) ClusterTraits() spread.Traits       { return spread.Traits{Spreads: true} }
 
-func (*gatherer[T]) ClusterTraits() spread.Traits {
+func (*gatherer) ClusterTraits() spread.Traits {
 	return spread.Traits{Returns: true, Volatile: true}
 }
 

@@ -5,8 +5,11 @@ import (
 	"context"
 	"encoding/binary"
 	"math/rand/v2"
+	"reflect"
+	"slices"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -42,6 +45,8 @@ func Discard() connector.Sink {
 }
 
 // ForEach returns a sink of Go values that calls a function for each.
+//
+//go:noinline
 func ForEach[T any](name string, f func(context.Context, T) error) connector.Sink {
 	return direct{name, func(task *connector.Task, batch *vector.Batch) error {
 		for _, record := range vector.Records[T](batch) {
@@ -53,82 +58,85 @@ func ForEach[T any](name string, f func(context.Context, T) error) connector.Sin
 	}}
 }
 
-// Gather is Collect for the Go values of one streaming job. A restart takes back what came after its checkpoint.
-func Gather[T any](result *[]T) connector.Sink {
-	return &gatherer[T]{result: result, token: rand.Uint64()}
+// Gather is CollectRecords for one streaming job. A restart takes back what came after its checkpoint.
+func Gather(of *rowtype.Go, result reflect.Value) connector.Sink {
+	return &gatherer{of: of, result: result, token: rand.Uint64()}
 }
 
-type gatherer[T any] struct {
+type gatherer struct {
 	NoCommit
-	result *[]T
+	of     *rowtype.Go
+	result reflect.Value
 	token  uint64 // tells this sink's committables from those of an earlier process
-	parts  []gathered[T]
+	parts  []gathered
 }
 
 // gathered is one subtask's writer.
-type gathered[T any] struct {
+type gathered struct {
 	mark      mark
-	records   []T
+	of        *rowtype.Go
+	records   reflect.Value
 	published int
 }
 
 // mark is a committable: how many records a subtask had.
 type mark struct{ Version, Token, Subtask, Count uint64 }
 
-func (g *gatherer[T]) String() string { return "collect" }
+func (g *gatherer) String() string { return "collect" }
 
-func (g *gatherer[T]) Begin(_ context.Context, write connector.Write) (connector.Committer, error) {
+func (g *gatherer) Begin(_ context.Context, write connector.Write) (connector.Committer, error) {
 	if len(g.parts) != write.Parallelism || !write.Checkpointed {
-		g.parts = make([]gathered[T], write.Parallelism)
+		g.parts = slices.Repeat([]gathered{{of: g.of, records: reflect.Zero(g.result.Type().Elem())}}, write.Parallelism)
 	}
 	return g, nil
 }
 
-func (g *gatherer[T]) Recover(committables [][]byte) (err error) {
+func (g *gatherer) Recover(committables [][]byte) (err error) {
 	for _, committable := range committables {
 		err = cmp.Or(err, g.Publish(committable))
 	}
 	for i := range g.parts {
-		g.parts[i].records = g.parts[i].records[:g.parts[i].published]
+		g.parts[i].records = g.parts[i].records.Slice(0, g.parts[i].published)
 	}
 	return err
 }
 
-func (g *gatherer[T]) Publish(committable []byte) error {
+func (g *gatherer) Publish(committable []byte) error {
 	var m mark
 	if _, err := binary.Decode(committable, binary.LittleEndian, &m); err != nil || m.Token != g.token {
 		return err
 	}
 	part := &g.parts[m.Subtask]
-	part.published = min(max(part.published, int(m.Count)), len(part.records))
+	part.published = min(max(part.published, int(m.Count)), part.records.Len())
 	return nil
 }
 
-func (g *gatherer[T]) NewWriter(task *connector.Task) (connector.Writer, error) {
+func (g *gatherer) NewWriter(task *connector.Task) (connector.Writer, error) {
 	part := &g.parts[task.Subtask]
 	part.mark = mark{Version: 1, Token: g.token, Subtask: uint64(task.Subtask)}
 	return part, nil
 }
 
-func (g *gatherer[T]) Commit() error {
-	*g.result = nil
+func (g *gatherer) Commit() error {
+	var chunks []reflect.Value
 	for _, part := range g.parts {
-		*g.result = append(*g.result, part.records...)
+		chunks = append(chunks, part.records)
 	}
+	concat(g.result.Elem(), chunks)
 	return nil
 }
 
-func (p *gathered[T]) Write(batch *vector.Batch) error {
-	p.records = append(p.records, vector.Records[T](batch)...)
+func (p *gathered) Write(batch *vector.Batch) error {
+	p.records = p.of.Append(p.records, batch)
 	return nil
 }
 
-func (p *gathered[T]) Prepare(bool) ([]byte, error) {
-	if len(p.records) == p.published {
+func (p *gathered) Prepare(bool) ([]byte, error) {
+	if p.records.Len() == p.published {
 		return nil, nil
 	}
-	p.mark.Count = uint64(len(p.records))
+	p.mark.Count = uint64(p.records.Len())
 	return binary.Append(nil, binary.LittleEndian, p.mark)
 }
 
-func (p *gathered[T]) Close() error { return nil }
+func (p *gathered) Close() error { return nil }

@@ -11,6 +11,8 @@ import (
 )
 
 // Slice returns the source of batches that are parts of records.
+//
+//go:noinline
 func Slice[T any](records []T, schema vector.Schema, codec flow.Codec[T]) connector.Source {
 	n := int64(len(records))
 	return &source{
@@ -35,6 +37,8 @@ func Slice[T any](records []T, schema vector.Schema, codec flow.Codec[T]) connec
 }
 
 // Seq returns the source of one split, which ranges over records.
+//
+//go:noinline
 func Seq[T any](records iter.Seq2[T, error], schema vector.Schema, codec flow.Codec[T]) connector.Source {
 	open := func(task *connector.Task) (connector.Reader, error) {
 		// Switching to the iterator's coroutine once a batch, not once a record, makes it cheap.

@@ -3,9 +3,11 @@ package inmemory
 import (
 	"context"
 	"iter"
+	"reflect"
 	"slices"
 
 	"github.com/millrace/millrace/connector"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -46,12 +48,12 @@ func (f writerFunc) Close() error                    { return nil }
 
 // Collect returns a sink that sets *result when its job succeeds.
 func Collect[E any](copier Copier[E], result *[]E) connector.Sink {
-	return collector[E]{copier, result}
+	return collector[E]{copier, func(all []E) { *result = all }}
 }
 
 type collector[E any] struct {
 	copier Copier[E]
-	result *[]E
+	finish func([]E)
 }
 
 func (collector[E]) String() string   { return "collect" }
@@ -65,7 +67,7 @@ func (c collector[E]) Begin(_ context.Context, write connector.Write) (connector
 			chunks[task.Subtask] = append(chunks[task.Subtask], chunk)
 			return nil
 		},
-		commit: func() { *c.result = slices.Concat(slices.Concat(chunks...)...) },
+		commit: func() { c.finish(slices.Concat(slices.Concat(chunks...)...)) },
 	}, nil
 }
 
@@ -129,31 +131,67 @@ func (s *Stream[E]) Stop() {
 	}
 }
 
-// CopyRecords is the Copier of Go values.
-func CopyRecords[T any](*connector.Task, vector.Schema) func(*vector.Batch) ([]T, error) {
-	return func(batch *vector.Batch) ([]T, error) { return slices.Clone(vector.Records[T](batch)), nil }
+// copyRecords returns the Copier that makes one []T of each batch of Go values.
+func copyRecords(of *rowtype.Go) Copier[reflect.Value] {
+	return func(*connector.Task, vector.Schema) func(*vector.Batch) ([]reflect.Value, error) {
+		return func(batch *vector.Batch) ([]reflect.Value, error) {
+			return []reflect.Value{of.Append(reflect.Value{}, batch)}, nil
+		}
+	}
 }
 
-// All returns an iterator that plans a job with a sink of Go values, runs it, and yields
-// what it writes and then any error. Leaving the loop early stops the job.
-func All[T any](ctx context.Context, plan func(connector.Sink) (run func(context.Context) error, err error)) iter.Seq2[T, error] {
+// CollectRecords is Collect for Go values. The result is a *[]T.
+func CollectRecords(of *rowtype.Go, result reflect.Value) connector.Sink {
+	return collector[reflect.Value]{copyRecords(of), func(chunks []reflect.Value) { concat(result.Elem(), chunks) }}
+}
+
+// concat sets a slice to all the chunks, which is nil if they are empty.
+func concat(slice reflect.Value, chunks []reflect.Value) {
+	total := 0
+	for _, chunk := range chunks {
+		total += chunk.Len()
+	}
+	slice.SetZero()
+	slice.Grow(total)
+	for _, chunk := range chunks {
+		slice.Set(reflect.AppendSlice(slice, chunk))
+	}
+}
+
+// Planner plans a job with a sink of Go values.
+type Planner func(connector.Sink) (run func(context.Context) error, err error)
+
+// All returns an iterator that plans a job, runs it, and yields what it
+// writes and then any error. Leaving the loop early stops the job.
+//
+//go:noinline
+func All[T any](ctx context.Context, plan Planner) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		stream := NewStream(CopyRecords[T])
-		run, err := plan(stream)
-		if err == nil {
-			stream.Start(ctx, run)
-			defer stream.Stop()
-			for chunk, more := stream.Next(); more; chunk, more = stream.Next() {
-				for _, record := range chunk {
-					if !yield(record, nil) {
-						return
-					}
+		if err := eachChunk(ctx, rowtype.For[T](), plan, func(chunk any) bool {
+			for _, record := range chunk.([]T) {
+				if !yield(record, nil) {
+					return false
 				}
 			}
-			err = stream.Err()
-		}
-		if err != nil {
+			return true
+		}); err != nil {
 			yield(*new(T), err)
 		}
 	}
+}
+
+func eachChunk(ctx context.Context, of *rowtype.Go, plan Planner, yield func(chunk any) bool) error {
+	stream := NewStream(copyRecords(of))
+	run, err := plan(stream)
+	if err != nil {
+		return err
+	}
+	stream.Start(ctx, run)
+	defer stream.Stop()
+	for chunks, more := stream.Next(); more; chunks, more = stream.Next() {
+		if !yield(chunks[0].Interface()) {
+			return nil
+		}
+	}
+	return stream.Err()
 }

@@ -1,6 +1,7 @@
 package rowtype
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"reflect"
@@ -223,20 +224,19 @@ func (c *codec) mapEntries(option string, outer []reflect.Type) error {
 func (c *codec) mapFields(t reflect.Type, offset uintptr, path string, outer []reflect.Type) error {
 	for f := range t.Fields() {
 		tag, fieldPath := f.Tag.Get("millrace"), path+"."+f.Name
+		name, option, _ := strings.Cut(tag, ",")
+		name = cmp.Or(name, jsonName(f.Tag))
 		switch {
 		case tag == "-" || f.Name == "_":
 			c.skips = true
 			continue
-		case f.Anonymous && tag == "" && formOf(f.Type) == formStruct:
+		case f.Anonymous && tag == "" && name == "" && formOf(f.Type) == formStruct:
 			if err := c.mapFields(f.Type, offset+f.Offset, fieldPath, outer); err != nil {
 				return err
 			}
 			continue
 		}
-		name, option, _ := strings.Cut(tag, ",")
-		if name == "" {
-			name = f.Name
-		}
+		name = cmp.Or(name, f.Name)
 		field, err := newCodec(f.Type, fieldPath, option, outer)
 		if err != nil {
 			return err

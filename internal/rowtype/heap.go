@@ -100,7 +100,7 @@ func (c *codec) entries(m reflect.Value) span {
 
 // Lengths returns the offsets in a record of the lengths of its strings and
 // byte slices, and whether it refers to nothing else.
-func (t *Type[T]) Lengths() (offsets []uintptr, all bool) {
+func (l *Layout) Lengths() (offsets []uintptr, all bool) {
 	all = true
 	var visit func(c *codec, at uintptr)
 	visit = func(c *codec, at uintptr) {
@@ -116,6 +116,6 @@ func (t *Type[T]) Lengths() (offsets []uintptr, all bool) {
 			all = false
 		}
 	}
-	visit(t.root, 0)
+	visit(l.root, 0)
 	return offsets, all
 }

@@ -9,9 +9,6 @@ type Leaf struct {
 	Type   vector.Type
 }
 
-// Leaves returns the columns in order, depth first, and whether they are all leaves.
-func (t *Type[T]) Leaves() ([]Leaf, bool) { return appendLeaves(nil, t.columns, 0) }
-
 func appendLeaves(leaves []Leaf, columns []*codec, offset uintptr) (_ []Leaf, all bool) {
 	for _, c := range columns {
 		t := c.column.Type

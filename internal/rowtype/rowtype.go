@@ -6,105 +6,81 @@ package rowtype
 
 import (
 	"reflect"
-	"slices"
 	"unsafe"
 
 	"github.com/millrace/millrace/memory"
 	"github.com/millrace/millrace/vector"
 )
 
-// Type is the mapping of T to columns. It is safe for concurrent use.
-type Type[T any] struct {
+// Layout is the mapping of a Go type to columns. It is safe for concurrent use.
+type Layout struct {
 	root    *codec
 	columns []*codec
 	schema  vector.Schema
 }
 
-// Of returns the mapping of T, or an error that names the field that has none.
-func Of[T any]() (*Type[T], error) {
-	root, err := codecOf(reflect.TypeFor[T]())
+// LayoutOf returns the mapping of t, or an error that names the field that has none.
+func LayoutOf(t reflect.Type) (*Layout, error) {
+	root, err := codecOf(t)
 	if err != nil {
 		return nil, err
 	}
-	t := &Type[T]{root: root, columns: []*codec{root}}
-	if t.IsStruct() {
-		t.columns = root.children
+	l := &Layout{root: root, columns: []*codec{root}}
+	if l.IsStruct() {
+		l.columns = root.children
 	}
-	t.schema = schemaOf(t.columns)
-	return t, nil
+	l.schema = schemaOf(l.columns)
+	return l, nil
 }
 
 // Schema returns a struct's fields, or one column named "value". It must not be changed.
-func (t *Type[T]) Schema() vector.Schema { return t.schema }
+func (l *Layout) Schema() vector.Schema { return l.schema }
 
-// IsStruct reports whether the columns are the fields of T.
-func (t *Type[T]) IsStruct() bool { return t.root.form == formStruct }
+// IsStruct reports whether the columns are the type's fields.
+func (l *Layout) IsStruct() bool { return l.root.form == formStruct }
 
 // HeapBytes estimates the memory that a record refers to, beyond its own size.
-func (t *Type[T]) HeapBytes(record *T) int { return t.root.heapBytes(unsafe.Pointer(record)) }
+func (l *Layout) HeapBytes(record unsafe.Pointer) int { return l.root.heapBytes(record) }
 
-// Detach gives a record its own copy of all that its columns refer to, so that
-// keeping it keeps no chunk of a decoder. What it referred to is not changed.
-func (t *Type[T]) Detach(record *T) { t.root.detach(unsafe.Pointer(record)) }
-
-// Encoder turns records into columns. It belongs to one goroutine.
-type Encoder[T any] struct {
-	encoder
-	columns []*codec
-	builder *vector.BatchBuilder
+// Converter converts between columns and an array of records, which is given by its address.
+// The functions that it returns belong to one goroutine.
+type Converter interface {
+	// Encoder's function lends records as flat columns until its next call. The account may be nil.
+	Encoder(account *memory.Account) func(records unsafe.Pointer, n int) (*vector.Batch, error)
+	// Decoder's function sets a record for each selected row, of which there must be one.
+	// The records must be zero, unless it overwrites. Nothing in them points into the batch.
+	Decoder() (decode func(records unsafe.Pointer, b *vector.Batch) error, overwrites bool)
 }
 
-// NewEncoder returns an encoder whose memory is the account's, which may be nil.
-func (t *Type[T]) NewEncoder(account *memory.Account) *Encoder[T] {
-	return &Encoder[T]{encoder{account: account}, t.columns, vector.NewBatchBuilder(account, t.schema)}
-}
-
-// Encode lends the records as flat columns until the next call.
-func (e *Encoder[T]) Encode(records []T) (*vector.Batch, error) {
-	e.builder.Reset()
-	if len(records) > 0 {
-		for i, c := range e.columns {
-			if err := e.encode(c, e.builder.Columns[i], spanOf(records).field(c.offset)); err != nil {
-				return nil, err
+// Encoder implements Converter.
+func (l *Layout) Encoder(account *memory.Account) func(unsafe.Pointer, int) (*vector.Batch, error) {
+	e, builder := &encoder{account: account}, vector.NewBatchBuilder(account, l.schema)
+	return func(records unsafe.Pointer, n int) (*vector.Batch, error) {
+		builder.Reset()
+		if n > 0 {
+			for i, c := range l.columns {
+				if err := e.encode(c, builder.Columns[i], span{records, l.root.size, n}.field(c.offset)); err != nil {
+					return nil, err
+				}
 			}
 		}
+		batch := builder.Batch()
+		batch.Len = n
+		return batch, nil
 	}
-	batch := e.builder.Batch()
-	batch.Len = len(records)
-	return batch, nil
 }
 
-// Decoder turns columns into records. It belongs to one goroutine.
-type Decoder[T any] struct {
-	decoder
-	columns    []*codec
-	flat       []*vector.Builder
-	overwrites bool
-}
-
-// NewDecoder returns a decoder. Its memory is on the Go heap.
-func (t *Type[T]) NewDecoder() *Decoder[T] {
-	return &Decoder[T]{columns: t.columns, flat: vector.NewBatchBuilder(nil, t.schema).Columns, overwrites: t.root.overwrites()}
-}
-
-// Decode appends the selected rows of b, whose types are the schema's, to dst.
-// Nothing in them points into the batch. On an error it returns dst as it was.
-func (d *Decoder[T]) Decode(dst []T, b *vector.Batch) ([]T, error) {
-	n := b.Rows()
-	if n == 0 {
-		return dst, nil
-	}
-	all := slices.Grow(dst, n)[:len(dst)+n]
-	added := all[len(dst):]
-	if !d.overwrites {
-		clear(added)
-	}
-	for i, c := range d.columns {
-		if err := d.decode(c, d.flat[i].Flatten(b.Columns[i], b.Sel), 0, spanOf(added).field(c.offset)); err != nil {
-			return dst, err
+// Decoder implements Converter. Its memory is on the Go heap.
+func (l *Layout) Decoder() (func(unsafe.Pointer, *vector.Batch) error, bool) {
+	d, flat := &decoder{}, vector.NewBatchBuilder(nil, l.schema).Columns
+	return func(records unsafe.Pointer, b *vector.Batch) error {
+		for i, c := range l.columns {
+			if err := d.decode(c, flat[i].Flatten(b.Columns[i], b.Sel), 0, span{records, l.root.size, b.Rows()}.field(c.offset)); err != nil {
+				return err
+			}
 		}
-	}
-	return all, nil
+		return nil
+	}, l.root.overwrites()
 }
 
 // span is n Go values that lie stride bytes apart.
@@ -112,10 +88,6 @@ type span struct {
 	base   unsafe.Pointer
 	stride uintptr
 	n      int
-}
-
-func spanOf[T any](values []T) span {
-	return span{unsafe.Pointer(unsafe.SliceData(values)), unsafe.Sizeof(values[0]), len(values)}
 }
 
 func (s span) at(i int) unsafe.Pointer { return unsafe.Add(s.base, uintptr(i)*s.stride) }

@@ -1,11 +1,23 @@
 package rowtype
 
 import (
+	"reflect"
 	"strconv"
 	"strings"
 
 	"github.com/millrace/millrace/vector"
 )
+
+// jsonName returns the name in a field's json tag, if it has one. A field that JSON
+// leaves out is a column all the same, or its value would be lost between operators.
+func jsonName(tag reflect.StructTag) string {
+	value := tag.Get("json")
+	if value == "-" {
+		return ""
+	}
+	name, _, _ := strings.Cut(value, ",")
+	return name
+}
 
 // applyOption sets the column's type from what follows the name in a tag.
 func (c *codec) applyOption(option string) error {

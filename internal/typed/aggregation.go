@@ -8,6 +8,7 @@ import (
 	"github.com/millrace/millrace/expr"
 	"github.com/millrace/millrace/internal/eval"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/operators/aggregate"
@@ -121,9 +122,9 @@ func NewAggregation(keys []Output) *Aggregation {
 	return a
 }
 
-// Outputs binds the outputs, and returns the value and name of each field of U. They and U can
+// Outputs binds the outputs, and returns the value and name of each field of a type. They and the type can
 // name the results so far, with which a Row starts.
-func Outputs[U any](a *Aggregation, r *Relation, outputs []expr.Expr) (values []*scalar.Expr, names []string, err error) {
+func Outputs(of *rowtype.Go, a *Aggregation, r *Relation, outputs []expr.Expr) (values []*scalar.Expr, names []string, err error) {
 	given := slices.Clip(a.Results)
 	keyNamed := func(name string) (*scalar.Expr, error) {
 		if len(given) == 0 {
@@ -139,10 +140,28 @@ func Outputs[U any](a *Aggregation, r *Relation, outputs []expr.Expr) (values []
 	if err != nil {
 		return nil, nil, err
 	}
-	for i := len(given) - 1; i >= 0 && IsRow[U](); i-- {
+	for i := len(given) - 1; i >= 0 && IsRow(of); i-- {
 		if key := scalar.ColumnOf(given, i); !slices.ContainsFunc(named, func(o Output) bool { return o.Value.Same(key) }) {
 			named = slices.Insert(named, 0, Output{key.Name, key})
 		}
 	}
-	return Fill[U](named, keyNamed)
+	return Fill(of, named, keyNamed)
+}
+
+// Extreme adds min_by or max_by, and returns the fields of the record that it picks.
+func (a *Aggregation) Extreme(r *Relation, function, field string) ([]*scalar.Expr, error) {
+	by, err := r.Field(field)
+	if err != nil {
+		return nil, err
+	}
+	return a.Add(spec.Call{Name: function}, append([]*scalar.Expr{by}, r.View...)...)
+}
+
+// Values returns the expression of each output.
+func Values(outputs []Output) []*scalar.Expr {
+	values := make([]*scalar.Expr, len(outputs))
+	for i, output := range outputs {
+		values[i] = output.Value
+	}
+	return values
 }

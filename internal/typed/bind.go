@@ -69,6 +69,8 @@ func (r *Relation) BindCondition(condition expr.Expr) (*scalar.Expr, error) {
 }
 
 // ColumnsNamed returns the expression of each field.
+//
+//go:noinline
 func ColumnsNamed(names []string) []expr.Expr {
 	exprs := make([]expr.Expr, len(names))
 	for i, name := range names {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/millrace/millrace/expr"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/memory"
 	"github.com/millrace/millrace/vector"
@@ -37,6 +38,8 @@ func (r *Relation) Derive(build func(r *Relation, at Call) (*Relation, error), o
 }
 
 // WithParallelism sets the number of subtasks of r's operation.
+//
+//go:noinline
 func (r *Relation) WithParallelism(n int) *Relation {
 	return r.Derive(func(r *Relation, _ Call) (*Relation, error) {
 		if n < 1 || n > plan.MaxParallelism {
@@ -48,6 +51,8 @@ func (r *Relation) WithParallelism(n int) *Relation {
 }
 
 // Where keeps the rows for which the condition is true.
+//
+//go:noinline
 func (r *Relation) Where(condition expr.Expr) *Relation {
 	return r.Derive(func(r *Relation, at Call) (*Relation, error) {
 		bound, err := r.BindCondition(condition)
@@ -59,6 +64,8 @@ func (r *Relation) Where(condition expr.Expr) *Relation {
 }
 
 // Partition redistributes rows by a strategy that does not look at them.
+//
+//go:noinline
 func (r *Relation) Partition(ship spec.Ship) *Relation {
 	return r.Derive(func(r *Relation, at Call) (*Relation, error) {
 		return r.Through(at.Node(plan.Partition{Ship: ship}, r.Node.Schema, r.Node)), nil
@@ -66,25 +73,40 @@ func (r *Relation) Partition(ship spec.Ship) *Relation {
 }
 
 // PartitionCustom sends each record to the subtask that choose returns.
+//
+//go:noinline
 func PartitionCustom[T any](r *Relation, choose func(record T, partitions int) int) *Relation {
+	return r.partitionBy(rowtype.For[T](), choose != nil, func(records any, partitions int, targets []int32) error {
+		for i, record := range *records.(*[]T) {
+			target := choose(record, partitions)
+			if target < 0 || target >= partitions {
+				return badPartition(target, partitions)
+			}
+			targets[i] = int32(target)
+		}
+		return nil
+	})
+}
+
+//go:noinline
+func badPartition(target, partitions int) error {
+	return fmt.Errorf("the function chose partition %d; there are %d, numbered from 0", target, partitions)
+}
+
+//go:noinline
+func (r *Relation) partitionBy(of *rowtype.Go, present bool, choose func(records any, partitions int, targets []int32) error) *Relation {
 	return r.Derive(func(r *Relation, at Call) (*Relation, error) {
-		t, err := TypeIn[T](r)
-		if err = cmp.Or(err, RequireFunctions(choose != nil)); err != nil {
+		t, err := LayoutIn(of, r)
+		if err = cmp.Or(err, RequireFunctions(present)); err != nil {
 			return nil, err
 		}
 		partitioner := func(_ *memory.Account, partitions int) func(*vector.Batch, []int32) error {
-			decode := t.NewDecoder()
-			var records []T
-			return func(batch *vector.Batch, targets []int32) (err error) {
-				records, err = decode(records[:0], batch)
-				for i, record := range records {
-					target := choose(record, partitions)
-					if target < 0 || target >= partitions {
-						return fmt.Errorf("the function chose partition %d; there are %d, numbered from 0", target, partitions)
-					}
-					targets[i] = int32(target)
+			records, read := NewReader(t)
+			return func(batch *vector.Batch, targets []int32) error {
+				if err := read(batch); err != nil {
+					return err
 				}
-				return err
+				return choose(records, partitions, targets)
 			}
 		}
 		input := r.Rows()
@@ -93,6 +115,8 @@ func PartitionCustom[T any](r *Relation, choose func(record T, partitions int) i
 }
 
 // Union gives the rows of r and of the others. It is timed if they all are.
+//
+//go:noinline
 func (r *Relation) Union(others []*Relation) *Relation {
 	return r.Derive(func(r *Relation, at Call) (*Relation, error) {
 		inputs, schema, timed := []*plan.Node{r.Rows()}, r.Fields(), r.Timed
@@ -108,23 +132,30 @@ func (r *Relation) Union(others []*Relation) *Relation {
 	}, others...)
 }
 
-// Handle returns r for another API.
-func (r *Relation) Handle() plan.Handle {
-	if r.Err != nil {
-		return plan.Wrap(r.Program, nil, r.Err)
-	}
-	return plan.Wrap(r.Program, r.Rows(), nil)
+// Keyed binds keys. It returns r, with any mistake in them.
+//
+//go:noinline
+func (r *Relation) Keyed(keys []expr.Expr) (_ *Relation, bound []Output) {
+	r = r.Derive(func(r *Relation, _ Call) (_ *Relation, err error) {
+		bound, err = BindOutputs(keys, r.BindTree)
+		return r, err
+	})
+	return r, bound
 }
 
-// FromHandle returns the relation of all the columns of a handle's node, or nil for the zero handle.
-func FromHandle(h plan.Handle) *Relation {
-	program, node, err := plan.Unwrap(h)
-	r := &Relation{Program: program, Err: err}
-	switch {
-	case err != nil:
-		return r
-	case node == nil:
-		return nil
+// Named names r's operation.
+//
+//go:noinline
+func (r *Relation) Named(name string) *Relation {
+	if r.Err == nil {
+		r.Operation.Name = name
 	}
-	return r.Of(node, true)
+	return r
+}
+
+// WithErr returns r with a mistake, unless err is nil or r has one.
+//
+//go:noinline
+func (r *Relation) WithErr(err error) *Relation {
+	return r.Derive(func(r *Relation, _ Call) (*Relation, error) { return r, err })
 }

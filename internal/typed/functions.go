@@ -9,35 +9,47 @@ import (
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/operators/closure"
 )
 
 // Filter keeps the records for which keep is true.
+//
+//go:noinline
 func Filter[T any](r *Relation, keep func(T) bool) *Relation {
+	return r.filter(rowtype.For[T](), keep != nil, func(t *Layout) flow.Operator {
+		return closure.NewEach(CodecOf[T](t), func(*flow.Context) (flow.Instance[closure.Each[T, T]], error) {
+			return flow.Instance[closure.Each[T, T]]{Call: closure.Filter(keep)}, nil
+		})
+	})
+}
+
+//go:noinline
+func (r *Relation) filter(of *rowtype.Go, present bool, newOperator func(*Layout) flow.Operator) *Relation {
 	return r.Derive(func(r *Relation, at Call) (*Relation, error) {
-		t, err := TypeIn[T](r)
-		if err = cmp.Or(err, RequireFunctions(keep != nil)); err != nil {
+		t, err := LayoutIn(of, r)
+		if err = cmp.Or(err, RequireFunctions(present)); err != nil {
 			return nil, err
 		}
 		op := plan.Closure{Title: at.Function, In: t.Records(), Out: t.Records(), Filters: true, New: func([]flow.Side) flow.Operator {
-			return closure.NewEach(t.Codec, func(*flow.Context) (flow.Instance[closure.Each[T, T]], error) {
-				return flow.Instance[closure.Each[T, T]]{Call: closure.Filter(keep)}, nil
-			})
+			return newOperator(t)
 		}}
 		return r.Of(at.Node(op, t.Schema, r.Rows()), t.IsStruct), nil
 	})
 }
 
 // Transform adds an operator from records to records, with broadcast inputs for its sides.
-func Transform[T, U any](r *Relation, present bool, newOperator func(flow.Codec[U], []flow.Side) flow.Operator, broadcast ...*Relation) *Relation {
+//
+//go:noinline
+func (r *Relation) Transform(from, to *rowtype.Go, present bool, newOperator func(out *Layout, sides []flow.Side) flow.Operator, broadcast ...*Relation) *Relation {
 	return r.Derive(func(r *Relation, at Call) (*Relation, error) {
-		in, inErr := TypeIn[T](r)
-		out, outErr := TypeOf[U]()
+		in, inErr := LayoutIn(from, r)
+		out, outErr := LayoutOf(to)
 		if err := cmp.Or(inErr, outErr, RequireFunctions(present)); err != nil {
 			return nil, err
 		}
 		op := plan.Closure{Title: at.Function, In: in.Records(), Out: out.Records(), New: func(sides []flow.Side) flow.Operator {
-			return newOperator(out.Codec, sides)
+			return newOperator(out, sides)
 		}}
 		inputs := []*plan.Node{r.Rows()}
 		for _, side := range broadcast {
@@ -48,9 +60,11 @@ func Transform[T, U any](r *Relation, present bool, newOperator func(flow.Codec[
 }
 
 // MapBatches transforms whole batches with a function of Arrow records.
-func MapBatches[U any](r *Relation, f func(arrow.RecordBatch) (arrow.RecordBatch, error)) *Relation {
+//
+//go:noinline
+func (r *Relation) MapBatches(to *rowtype.Go, f func(arrow.RecordBatch) (arrow.RecordBatch, error)) *Relation {
 	return r.Derive(func(r *Relation, at Call) (*Relation, error) {
-		out, err := TypeOf[U]()
+		out, err := LayoutOf(to)
 		if err = cmp.Or(err, RequireFunctions(f != nil)); err != nil {
 			return nil, err
 		}

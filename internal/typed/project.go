@@ -4,30 +4,36 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/millrace/millrace/expr"
 	"github.com/millrace/millrace/internal/eval"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/memory"
 	"github.com/millrace/millrace/vector"
 )
 
-// Project computes a U from each record, as dataset.Project documents.
-func Project[U any](r *Relation, outputs []expr.Expr, at Call) (*Relation, error) {
+// Project computes a record of a type from each of r's, as dataset.Project documents.
+//
+//go:noinline
+func (r *Relation) Project(of *rowtype.Go, outputs []expr.Expr) *Relation {
+	return r.Derive(func(r *Relation, at Call) (*Relation, error) { return project(of, r, outputs, at) })
+}
+
+func project(of *rowtype.Go, r *Relation, outputs []expr.Expr, at Call) (*Relation, error) {
 	named, err := BindOutputs(outputs, func(tree *scalar.Expr) (*scalar.Expr, error) { return BindWith(r.Field, tree) })
 	if err != nil {
 		return nil, err
 	}
-	if len(named) == 0 && (IsRow[U]() || !IsStruct[U]()) {
+	if len(named) == 0 && (IsRow(of) || !IsStruct(of)) {
 		for i, e := range r.View {
 			named = append(named, Output{r.Names[i], e})
 		}
 	}
-	exprs, names, err := Fill[U](named, r.Field)
+	exprs, names, err := Fill(of, named, r.Field)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +41,7 @@ func Project[U any](r *Relation, outputs []expr.Expr, at Call) (*Relation, error
 	if err != nil {
 		return nil, err
 	}
-	return r.Projected(node, exprs, names, IsStruct[U](), at), nil
+	return r.Projected(node, exprs, names, IsStruct(of), at), nil
 }
 
 func (r *Relation) Projected(input *plan.Node, exprs []*scalar.Expr, names []string, isStruct bool, at Call) *Relation {
@@ -101,9 +107,9 @@ func impliedName(tree *scalar.Expr) string {
 	return tree.String()
 }
 
-// Fill returns the value and name of each field of U, from the outputs or else from other.
-func Fill[U any](outputs []Output, other Lookup) (values []*scalar.Expr, names []string, err error) {
-	if IsRow[U]() {
+// Fill returns the value and name of each field of a type, from the outputs or else from other.
+func Fill(of *rowtype.Go, outputs []Output, other Lookup) (values []*scalar.Expr, names []string, err error) {
+	if IsRow(of) {
 		for _, o := range outputs {
 			if slices.Contains(names, o.Name) {
 				return nil, nil, fmt.Errorf("two outputs are named %q; rename one with As", o.Name)
@@ -112,11 +118,11 @@ func Fill[U any](outputs []Output, other Lookup) (values []*scalar.Expr, names [
 		}
 		return values, names, nil
 	}
-	t, err := TypeOf[U]()
+	t, err := LayoutOf(of)
 	if err != nil {
 		return nil, nil, err
 	}
-	goType := reflect.TypeFor[U]()
+	goType := of.Type
 	values = make([]*scalar.Expr, len(t.Schema))
 	if !t.IsStruct {
 		if len(outputs) != 1 {

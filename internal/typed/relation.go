@@ -1,5 +1,9 @@
 // Package typed holds what the typed APIs share: a plan's node seen as the fields of a Go
 // type, the binding of users' expressions to those, and errors that carry a user's file and line.
+//
+// Go compiles every method of DataSet[T] and DataStream[T], and all the generic code that those reach,
+// again for each T in each package that names it. So the methods are one-line wrappers of code that
+// takes T as a *rowtype.Go, and that is marked go:noinline, since inlining would copy it and its closures back in.
 package typed
 
 import (
@@ -66,6 +70,9 @@ func FieldsOf(exprs []*scalar.Expr, names []string) vector.Schema {
 	return schema
 }
 
+// Fields returns the schema of the records.
+//
+//go:noinline
 func (r *Relation) Fields() vector.Schema { return FieldsOf(r.View, r.Names) }
 
 // Rows returns a node whose columns are exactly the fields.

@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"unsafe"
 
-	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/memory"
 	"github.com/millrace/millrace/vector"
 )
@@ -15,38 +15,37 @@ type Row struct{ value vector.Value }
 // Value returns the struct of the row's fields.
 func (r Row) Value() vector.Value { return r.value }
 
-// IsRow reports whether T is dataset.Row.
-func IsRow[T any]() bool { return reflect.TypeFor[T]().ConvertibleTo(reflect.TypeFor[Row]()) }
+// IsRow reports whether a type is dataset.Row.
+func IsRow(of *rowtype.Go) bool { return of.Type.ConvertibleTo(reflect.TypeFor[Row]()) }
 
-func asRow[T any](record *T) *Row { return (*Row)(unsafe.Pointer(record)) }
+// rowConverter is the rowtype.Converter of rows with these fields.
+type rowConverter vector.Schema
 
-// rowCodec is for a T of which IsRow is true.
-func rowCodec[T any](schema vector.Schema) flow.Codec[T] {
-	decode := func(dst []T, batch *vector.Batch) ([]T, error) {
-		whole := vector.Vector{Type: vector.StructOf(schema...), Children: batch.Columns}
-		for _, row := range batch.Selected() {
-			dst = append(dst, *new(T))
-			asRow(&dst[len(dst)-1]).value = whole.Value(int(row))
+func (c rowConverter) Decoder() (func(unsafe.Pointer, *vector.Batch) error, bool) {
+	return func(records unsafe.Pointer, batch *vector.Batch) error {
+		whole := vector.Vector{Type: vector.StructOf(c...), Children: batch.Columns}
+		rows := unsafe.Slice((*Row)(records), batch.Rows())
+		for i, row := range batch.Selected() {
+			rows[i].value = whole.Value(int(row))
 		}
-		return dst, nil
-	}
-	return flow.Codec[T]{
-		NewDecoder: func() func([]T, *vector.Batch) ([]T, error) { return decode },
-		NewEncoder: func(account *memory.Account) func([]T) (*vector.Batch, error) {
-			builder := vector.NewBatchBuilder(account, schema)
-			return func(rows []T) (*vector.Batch, error) {
-				builder.Reset()
-				for i := range rows {
-					for c, value := range asRow(&rows[i]).value.Items {
-						builder.Columns[c].AppendValue(value)
-					}
-				}
-				return builder.Batch(), nil
+		return nil
+	}, true
+}
+
+func (c rowConverter) Encoder(account *memory.Account) func(unsafe.Pointer, int) (*vector.Batch, error) {
+	builder := vector.NewBatchBuilder(account, vector.Schema(c))
+	return func(records unsafe.Pointer, n int) (*vector.Batch, error) {
+		builder.Reset()
+		for _, row := range unsafe.Slice((*Row)(records), n) {
+			for i, value := range row.value.Items {
+				builder.Columns[i].AppendValue(value)
 			}
-		},
-		HeapBytes: func(row *T) int { return valueBytes(asRow(row).value) },
+		}
+		return builder.Batch(), nil
 	}
 }
+
+func rowBytes(row unsafe.Pointer) int { return valueBytes((*Row)(row).value) }
 
 func valueBytes(value vector.Value) int {
 	size := len(value.Text)

@@ -7,6 +7,7 @@ import (
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/plan"
+	"github.com/millrace/millrace/internal/rowtype"
 )
 
 // Root returns the empty relation from which the sources of an engine.Env derive.
@@ -17,20 +18,24 @@ func Root(program *plan.Program) *Relation {
 	return &Relation{Program: program}
 }
 
-// Declared returns the source with the fields of T for its schema, if it takes one.
-func Declared[T any](source connector.Source) (connector.Source, error) {
-	declarable, ok := source.(connector.Declarable)
-	if source == nil {
-		return nil, errors.New("the source is nil")
-	}
-	if !ok || IsRow[T]() {
-		return source, nil
-	}
-	t, err := TypeOf[T]()
-	if err != nil {
-		return nil, err
-	}
-	return declarable.Declare(t.Schema)
+// Read adds a source, with the fields of a type for its schema if it takes one.
+//
+//go:noinline
+func Read(of *rowtype.Go, program *plan.Program, source connector.Source) *Relation {
+	return FromSource(of, program, 0, func() (connector.Source, error) {
+		declarable, ok := source.(connector.Declarable)
+		if source == nil {
+			return nil, errors.New("the source is nil")
+		}
+		if !ok || IsRow(of) {
+			return source, nil
+		}
+		t, err := LayoutOf(of)
+		if err != nil {
+			return nil, err
+		}
+		return declarable.Declare(t.Schema)
+	})
 }
 
 // Infallible returns records, which may be nil, as an iterator that could fail.
@@ -44,9 +49,11 @@ func Infallible[T any](records iter.Seq[T]) iter.Seq2[T, error] {
 }
 
 // FromRecords adds a source of Go values. Its parallelism is 0 for the default.
-func FromRecords[T any](program *plan.Program, parallelism int, newSource func(*Type[T]) (connector.Source, error)) *Relation {
+//
+//go:noinline
+func FromRecords(of *rowtype.Go, program *plan.Program, parallelism int, newSource func(*Layout) (connector.Source, error)) *Relation {
 	return Root(program).Derive(func(r *Relation, at Call) (*Relation, error) {
-		t, err := TypeOf[T]()
+		t, err := LayoutOf(of)
 		if err != nil {
 			return nil, err
 		}
@@ -57,8 +64,10 @@ func FromRecords[T any](program *plan.Program, parallelism int, newSource func(*
 	})
 }
 
-// FromSource adds a source of columns, from which the fields of T are taken by name.
-func FromSource[T any](program *plan.Program, parallelism int, newSource func() (connector.Source, error)) *Relation {
+// FromSource adds a source of columns, from which the fields of a type are taken by name.
+//
+//go:noinline
+func FromSource(of *rowtype.Go, program *plan.Program, parallelism int, newSource func() (connector.Source, error)) *Relation {
 	return Root(program).Derive(func(r *Relation, at Call) (*Relation, error) {
 		var op plan.Source
 		if err := flow.Guard(func() (err error) {
@@ -72,18 +81,18 @@ func FromSource[T any](program *plan.Program, parallelism int, newSource func() 
 		op.Columns = plan.Span(0, len(op.Schema))
 		node := at.Node(op, op.Schema)
 		node.Parallelism = parallelism
-		return As[T](r.Of(node, true), at)
+		return As(of, r.Of(node, true), at)
 	})
 }
 
-// As takes the fields of T, by name, from those of r.
-func As[T any](r *Relation, at Call) (*Relation, error) {
-	if t, err := TypeOf[T](); IsRow[T]() || err == nil && SameFields(t.Schema, r.Fields()) == nil {
+// As takes the fields of a type, by name, from those of r.
+func As(of *rowtype.Go, r *Relation, at Call) (*Relation, error) {
+	if t, err := LayoutOf(of); IsRow(of) || err == nil && SameFields(t.Schema, r.Fields()) == nil {
 		same := *r
-		same.IsStruct = IsStruct[T]()
+		same.IsStruct = IsStruct(of)
 		return &same, nil
 	}
-	projected, err := Project[T](r, nil, at)
+	projected, err := project(of, r, nil, at)
 	if err != nil {
 		return nil, err
 	}

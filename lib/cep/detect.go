@@ -9,7 +9,6 @@ import (
 	"github.com/millrace/millrace/datastream"
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/plan"
-	"github.com/millrace/millrace/internal/scalar"
 	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/internal/typed"
 	"github.com/millrace/millrace/operators/pattern"
@@ -95,7 +94,8 @@ func Select[T, U any](m Matches[T], f func(match Match[T]) U) datastream.DataStr
 
 // Process is Select for any number of results. An error fails the job, and emit is valid only during the call.
 func Process[T, U any](m Matches[T], f func(match Match[T], emit func(U)) error) datastream.DataStream[U] {
-	return datastream.Extend[U](m.in, func(r *typed.Relation, keys []*scalar.Expr, at typed.Call) (*typed.Relation, error) {
+	in, keys := typed.InputOf(m.in)
+	return datastream.DataStream[U](in.Derive(func(r *typed.Relation, at typed.Call) (*typed.Relation, error) {
 		values := m.values()
 		out, err := typed.TypeOf[U]()
 		if err = cmp.Or(m.check(r), err, typed.RequireFunctions(f != nil), values.Check()); err != nil {
@@ -126,7 +126,7 @@ func Process[T, U any](m Matches[T], f func(match Match[T], emit func(U)) error)
 			New: func() flow.Operator { return pattern.NewValues(*values) },
 		}
 		return result, err
-	})
+	}).Stream())
 }
 
 func (m Matches[T]) check(r *typed.Relation) error {

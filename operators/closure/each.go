@@ -4,6 +4,8 @@ package closure
 type Each[T, U any] = func(records []T, emit func(U)) error
 
 // Map emits the result for each record.
+//
+//go:noinline
 func Map[T, U any](f func(T) U) Each[T, U] {
 	return func(records []T, emit func(U)) error {
 		for _, record := range records {
@@ -14,6 +16,8 @@ func Map[T, U any](f func(T) U) Each[T, U] {
 }
 
 // TryMap is Map with a function that can fail.
+//
+//go:noinline
 func TryMap[T, U any](f func(T) (U, error)) Each[T, U] {
 	return func(records []T, emit func(U)) error {
 		for _, record := range records {
@@ -28,6 +32,8 @@ func TryMap[T, U any](f func(T) (U, error)) Each[T, U] {
 }
 
 // FlatMap lets the function emit.
+//
+//go:noinline
 func FlatMap[T, U any](f func(T, func(U))) Each[T, U] {
 	return func(records []T, emit func(U)) error {
 		for _, record := range records {
@@ -38,6 +44,8 @@ func FlatMap[T, U any](f func(T, func(U))) Each[T, U] {
 }
 
 // TryFlatMap is FlatMap with a function that can fail.
+//
+//go:noinline
 func TryFlatMap[T, U any](f func(T, func(U)) error) Each[T, U] {
 	return func(records []T, emit func(U)) error {
 		for _, record := range records {
@@ -50,6 +58,8 @@ func TryFlatMap[T, U any](f func(T, func(U)) error) Each[T, U] {
 }
 
 // Filter emits the records for which keep is true.
+//
+//go:noinline
 func Filter[T any](keep func(T) bool) Each[T, T] {
 	return func(records []T, emit func(T)) error {
 		for _, record := range records {

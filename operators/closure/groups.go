@@ -20,13 +20,15 @@ type Sorted[T any] struct {
 }
 
 // NewGroups returns an operator that calls a function for each run of equal keys.
+//
+//go:noinline
 func NewGroups[T, U any](in Sorted[T], out flow.Codec[U], open flow.Opener[func(group iter.Seq[T], emit func(U)) error]) flow.Operator {
-	p := &puller[U, func(iter.Seq[T], func(U)) error]{}
-	p.codec, p.fn.open = out, open
+	p := &puller{}
+	f, emit := opening(&p.fn, open), emitTo(&p.outlet, new([]U), &out)
 	p.body = func(input flow.Cursor) error {
-		groups, emit := newGroupReader(p.ctx, in, input), p.Emit
+		groups := newGroupReader(p.ctx, in, input)
 		for groups.advance() && p.ctx.Err() == nil {
-			if err := p.fn.Call(groups.current, emit); err != nil {
+			if err := (*f)(groups.current, emit); err != nil {
 				return err
 			}
 		}
@@ -37,17 +39,19 @@ func NewGroups[T, U any](in Sorted[T], out flow.Codec[U], open flow.Opener[func(
 
 // NewCoGroups returns an operator that calls a function for each key of its
 // input or its side, with the rows that each has of that key.
+//
+//go:noinline
 func NewCoGroups[L, R, U any](left Sorted[L], right Sorted[R], side flow.Side, out flow.Codec[U],
 	open flow.Opener[func(left iter.Seq[L], right iter.Seq[R], emit func(U)) error],
 ) flow.Operator {
-	p := &puller[U, func(iter.Seq[L], iter.Seq[R], func(U)) error]{}
-	p.codec, p.fn.open = out, open
+	p := &puller{}
+	f, emit := opening(&p.fn, open), emitTo(&p.outlet, new([]U), &out)
 	p.body = func(input flow.Cursor) error {
 		stored, err := side(p.ctx)
 		if err != nil {
 			return err
 		}
-		lefts, rights, emit := newGroupReader(p.ctx, left, input), newGroupReader(p.ctx, right, stored), p.Emit
+		lefts, rights := newGroupReader(p.ctx, left, input), newGroupReader(p.ctx, right, stored)
 		hasLeft, hasRight := lefts.advance(), rights.advance()
 		for (hasLeft || hasRight) && cmp.Or(lefts.err, rights.err, p.ctx.Err()) == nil {
 			order := bytes.Compare(lefts.key, rights.key)
@@ -59,7 +63,7 @@ func NewCoGroups[L, R, U any](left Sorted[L], right Sorted[R], side flow.Side, o
 			if useRight {
 				r = rights.current
 			}
-			if err := p.fn.Call(l, r, emit); err != nil {
+			if err := (*f)(l, r, emit); err != nil {
 				return err
 			}
 			if useLeft {

@@ -12,10 +12,10 @@ import (
 // puller is an operator for a function that pulls its input. The function runs
 // as a coroutine, which gets control with each pushed batch and gives it back
 // when it asks for the next, so nothing is buffered.
-type puller[U, F any] struct {
+type puller struct {
 	flow.Bounded
-	emitting[U]
-	fn   function[F]
+	outlet
+	fn   function
 	body func(input flow.Cursor) error
 
 	resume   func() (struct{}, bool)
@@ -28,7 +28,7 @@ type puller[U, F any] struct {
 }
 
 // Next implements flow.Cursor for the body.
-func (p *puller[U, F]) Next() (*vector.Batch, error) {
+func (p *puller) Next() (*vector.Batch, error) {
 	if p.pending == nil && !p.ended && (p.err != nil || !p.suspend(struct{}{})) {
 		return nil, cmp.Or(p.err, p.ctx.Err(), flow.ErrDone)
 	}
@@ -38,7 +38,7 @@ func (p *puller[U, F]) Next() (*vector.Batch, error) {
 }
 
 // advance runs the body until it needs another batch or returns.
-func (p *puller[U, F]) advance() error {
+func (p *puller) advance() error {
 	if p.resume == nil {
 		p.resume, p.stop = iter.Pull(func(suspend func(struct{}) bool) {
 			p.suspend = suspend
@@ -58,7 +58,7 @@ func (p *puller[U, F]) advance() error {
 	return cmp.Or(p.err, p.result)
 }
 
-func (p *puller[U, F]) Push(batch *vector.Batch) error {
+func (p *puller) Push(batch *vector.Batch) error {
 	p.pending = batch
 	if err := p.advance(); err != nil || !p.finished {
 		return err
@@ -66,7 +66,7 @@ func (p *puller[U, F]) Push(batch *vector.Batch) error {
 	return flow.ErrDone
 }
 
-func (p *puller[U, F]) Flush(reason flow.FlushReason) error {
+func (p *puller) Flush(reason flow.FlushReason) error {
 	if reason == flow.End {
 		p.ended = true
 		if err := p.advance(); err != nil {
@@ -76,7 +76,7 @@ func (p *puller[U, F]) Flush(reason flow.FlushReason) error {
 	return p.Send()
 }
 
-func (p *puller[U, F]) Close() error {
+func (p *puller) Close() error {
 	defer p.cancel()
 	if p.stop != nil {
 		p.err = cmp.Or(p.err, flow.ErrDone) // what the body emits as it unwinds goes nowhere
@@ -86,14 +86,16 @@ func (p *puller[U, F]) Close() error {
 }
 
 // NewPartition returns an operator that hands all its records to one call of a function.
+//
+//go:noinline
 func NewPartition[T, U any](out flow.Codec[U], open flow.Opener[func(records iter.Seq[T], emit func(U)) error]) flow.Operator {
-	p := &puller[U, func(iter.Seq[T], func(U)) error]{}
-	p.codec, p.fn.open = out, open
+	p := &puller{}
+	f, emit := opening(&p.fn, open), emitTo(&p.outlet, new([]U), &out)
 	p.body = func(input flow.Cursor) error {
 		var rest []T
 		var inputErr error
 		drained := false
-		err := p.fn.Call(func(yield func(T) bool) {
+		err := (*f)(func(yield func(T) bool) {
 			if drained {
 				inputErr = cmp.Or(inputErr, errReread)
 			}
@@ -111,7 +113,7 @@ func NewPartition[T, U any](out flow.Codec[U], open flow.Opener[func(records ite
 				}
 				rest = vector.Records[T](batch)
 			}
-		}, p.Emit)
+		}, emit)
 		return cmp.Or(err, inputErr)
 	}
 	return p

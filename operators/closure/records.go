@@ -3,40 +3,55 @@ package closure
 import (
 	"cmp"
 	"math"
+	"unsafe"
 
 	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/rowtype"
 	"github.com/millrace/millrace/vector"
 )
 
 // NewEach returns an operator that hands each batch of records to a function,
 // with a function to emit results: a map, flat map or filter. Results have the event time of their record.
+//
+//go:noinline
 func NewEach[T, U any](out flow.Codec[U], open flow.Opener[Each[T, U]]) flow.Operator {
-	e := &each[T, U]{}
-	e.codec, e.fn.open = out, open
+	e := &each{}
+	f, emit := opening(&e.fn, open), emitTo(&e.outlet, new([]U), &out)
+	e.call = func(batch *vector.Batch, from, end int) error {
+		records, times := vector.Records[T](batch), batch.Times
+		if times == nil {
+			return (*f)(records[from:end], emit)
+		}
+		for to := from + 1; from < end; from, to = to, to+1 { // once for each run of records with one time
+			for to < end && times[to] == times[from] {
+				to++
+			}
+			e.SetTime(times[from])
+			if err := (*f)(records[from:to], emit); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	return e
 }
 
-type each[T, U any] struct {
+type each struct {
 	flow.Stateless
-	emitting[U]
-	fn function[Each[T, U]]
+	outlet
+	fn   function
+	call func(batch *vector.Batch, from, end int) error
 }
 
-func (e *each[T, U]) Push(batch *vector.Batch) error {
+func (e *each) Push(batch *vector.Batch) error {
 	if err := e.fn.ready(e.ctx); err != nil {
 		return err
 	}
 	// A slow function must not make a job that is stopping wait for a whole batch.
 	const recordsPerCheck = 32
-	all := vector.Records[T](batch)
 	e.timed = batch.Times != nil
-	for from := 0; from < len(all); from += recordsPerCheck {
-		var err error
-		if to := min(from+recordsPerCheck, len(all)); !e.timed {
-			err = e.fn.Call(all[from:to], e.Emit)
-		} else {
-			err = e.callTimed(all[from:to], batch.Times[from:to])
-		}
+	for from := 0; from < batch.Len; from += recordsPerCheck {
+		err := e.call(batch, from, min(from+recordsPerCheck, batch.Len))
 		if err = cmp.Or(e.err, err, e.ctx.Err()); err != nil {
 			return err
 		}
@@ -47,49 +62,38 @@ func (e *each[T, U]) Push(batch *vector.Batch) error {
 	return nil
 }
 
-// callTimed calls the function for each run of records with one time.
-func (e *each[T, U]) callTimed(records []T, times []int64) error {
-	for from, to := 0, 1; from < len(records); from, to = to, to+1 {
-		for to < len(times) && times[to] == times[from] {
-			to++
-		}
-		e.SetTime(times[from])
-		if err := e.fn.Call(records[from:to], e.Emit); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (e *each[T, U]) Flush(reason flow.FlushReason) error {
+func (e *each) Flush(reason flow.FlushReason) error {
 	if reason == flow.End {
 		return cmp.Or(e.fn.ready(e.ctx), e.Send())
 	}
 	return e.Send()
 }
 
-func (e *each[T, U]) Close() error {
+func (e *each) Close() error {
 	defer e.cancel()
 	return e.fn.close()
 }
 
 // NewToColumns returns the operator that turns records into columns.
-func NewToColumns[T any](codec flow.Codec[T]) flow.Operator { return &toColumns[T]{codec: codec} }
-
-type toColumns[T any] struct {
-	flow.Stateless
-	codec  flow.Codec[T]
-	encode func([]T) (*vector.Batch, error)
-	out    flow.Output
+func NewToColumns(of *rowtype.Go, converter rowtype.Converter) flow.Operator {
+	return &toColumns{of: of, converter: converter}
 }
 
-func (c *toColumns[T]) Open(ctx *flow.Context, out flow.Output) error {
-	c.encode, c.out = c.codec.NewEncoder(ctx.Memory), out
+type toColumns struct {
+	flow.Stateless
+	of        *rowtype.Go
+	converter rowtype.Converter
+	encode    func(unsafe.Pointer, int) (*vector.Batch, error)
+	out       flow.Output
+}
+
+func (c *toColumns) Open(ctx *flow.Context, out flow.Output) error {
+	c.encode, c.out = c.converter.Encoder(ctx.Memory), out
 	return nil
 }
 
-func (c *toColumns[T]) Push(batch *vector.Batch) error {
-	columns, err := c.encode(vector.Records[T](batch))
+func (c *toColumns) Push(batch *vector.Batch) error {
+	columns, err := c.encode(c.of.First(batch), batch.Len)
 	if err != nil {
 		return err
 	}
@@ -98,21 +102,20 @@ func (c *toColumns[T]) Push(batch *vector.Batch) error {
 }
 
 // NewFromColumns returns the operator that turns columns into records.
-func NewFromColumns[T any](codec flow.Codec[T]) flow.Operator {
-	c := &fromColumns[T]{decode: codec.NewDecoder()}
-	c.codec = codec
-	return c
+func NewFromColumns(of *rowtype.Go, converter rowtype.Converter) flow.Operator {
+	records := of.NewSlice()
+	return &fromColumns{outlet: outlet{records: records}, decode: records.Decoder(converter)}
 }
 
-type fromColumns[T any] struct {
+type fromColumns struct {
 	flow.Stateless
-	emitting[T]
-	decode func([]T, *vector.Batch) ([]T, error)
+	outlet
+	decode func(*vector.Batch) error
 	part   vector.Batch
 }
 
 // Push decodes a part at a time: rows that share one long string each get a copy.
-func (c *fromColumns[T]) Push(batch *vector.Batch) (err error) {
+func (c *fromColumns) Push(batch *vector.Batch) (err error) {
 	c.part, c.timed = *batch, batch.Times != nil
 	for rows := batch.Selected(); len(rows) > 0 && err == nil; {
 		count, size := batch.Fit(rows, c.ctx.BatchBytes)
@@ -127,14 +130,14 @@ func (c *fromColumns[T]) Push(batch *vector.Batch) (err error) {
 		for i := 0; c.timed && i < count; i++ {
 			c.times = append(c.times, batch.Times[rows[i]])
 		}
-		if c.records, err = c.decode(c.records, &c.part); err == nil {
+		if err = c.decode(&c.part); err == nil {
 			rows, err = rows[count:], c.Send()
 		}
 	}
 	return err
 }
 
-func (c *fromColumns[T]) Close() error {
+func (c *fromColumns) Close() error {
 	c.cancel()
 	return nil
 }

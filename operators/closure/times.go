@@ -35,6 +35,8 @@ func (s *stamper) Push(batch *vector.Batch) error {
 }
 
 // NewStampRecords returns an operator that sets the event time of each record with a function.
+//
+//go:noinline
 func NewStampRecords[T any](timestamp func(T) time.Time) flow.Operator {
 	return &stamper{set: func(batch *vector.Batch, times []int64) error {
 		for i, record := range vector.Records[T](batch) {

@@ -9,19 +9,6 @@ import (
 	"strings"
 )
 
-// Handle passes a plan between the user APIs. Only packages that can import this one can make one or look inside.
-type Handle struct {
-	program *Program
-	node    *Node
-	err     error
-}
-
-// Wrap returns the handle of a node in a program or, if err is not nil, of the failure to build one.
-func Wrap(program *Program, node *Node, err error) Handle { return Handle{program, node, err} }
-
-// Unwrap returns what [Wrap] was given.
-func Unwrap(h Handle) (*Program, *Node, error) { return h.program, h.node, h.err }
-
 var module = strings.TrimSuffix(reflect.TypeFor[Node]().PkgPath(), "internal/plan")
 
 // apis are how the names of the user APIs' functions start.
