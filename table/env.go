@@ -37,9 +37,10 @@ type Env struct {
 	session *session.Session
 	running runningJobs
 	folders jobFolders
-	done    int          // see Resumable
 	notify  func(string) // may be nil
 }
+
+func init() { session.Of = func(env any) *session.Session { return env.(*Env).session } }
 
 // Option is a setting of an [Env].
 type Option struct{ apply func(*settings) }
@@ -47,7 +48,6 @@ type Option struct{ apply func(*settings) }
 type settings struct {
 	output io.Writer
 	host   session.Host
-	done   int
 	notify func(string)
 }
 
@@ -65,13 +65,6 @@ func Confine(files *connector.Confinement) Option {
 	return Option{func(s *settings) { s.host.Files = files }}
 }
 
-// Resumable is for a session that runs one script, and runs it again after its process has ended. Streaming statements
-// that write tables keep checkpoints in the folder, unless the script sets its own. The first done
-// statements had ended before, so those of them that are batch jobs do not write again.
-func Resumable(folder string, done int) Option {
-	return Option{func(s *settings) { s.host.CheckpointDir, s.done = folder, done }}
-}
-
 // NewEnv returns a session with an empty catalog. Its jobs have the options and
 // share the memory budget of env, or of a default one if that is nil.
 func NewEnv(env *engine.Env, options ...Option) *Env {
@@ -84,7 +77,7 @@ func NewEnv(env *engine.Env, options ...Option) *Env {
 	if env == nil {
 		env = engine.NewEnv()
 	}
-	e := &Env{engine: env, session: session.New(s.output), done: s.done, notify: s.notify}
+	e := &Env{engine: env, session: session.New(s.output), notify: s.notify}
 	e.session.Host = s.host
 	if clock, ok := (*plan.Program)(env).Runner().(spread.Clock); ok {
 		e.session.Now = clock.Now
@@ -129,7 +122,7 @@ func (e *Env) Script(ctx context.Context, script string, args ...Argument) iter.
 		statements := 0
 		for outcome, err := range e.session.Script(ctx, script, values) {
 			var result *Result
-			if statements++; err == nil && statements <= e.done {
+			if statements++; err == nil && statements <= e.session.Host.Done {
 				err = passOver(outcome)
 			}
 			if err == nil {

@@ -63,7 +63,7 @@ func (c *client) flinkSession(address string, work func(*flink.Client) error) er
 }
 
 func (p process) submitToFlink(ctx context.Context, c *client, f flinkFlags, sql string) error {
-	script, err := table.ForFlink(sql)
+	script, err := flink.Prepare(sql)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/engine"
+	"github.com/millrace/millrace/internal/sql/session"
 	"github.com/millrace/millrace/monitor"
 	"github.com/millrace/millrace/table"
 )
@@ -123,7 +124,9 @@ func (s *scripts) run(ctx context.Context, one *script) (err error) {
 		if one.refusal = refusal; refusal == nil {
 			one.jobs = keepLast(one.jobs, job)
 		}
-	}, table.Resumable(filepath.Join(s.data.checkpoints(), one.ID), record.Done), table.OnNotice(func(notice string) { s.addNotice(one, notice) }))
+	}, table.OnNotice(func(notice string) { s.addNotice(one, notice) }))
+	resumed := &session.Of(env).Host
+	resumed.CheckpointDir, resumed.Done = filepath.Join(s.data.checkpoints(), one.ID), record.Done
 	statements := 0
 	for result, err := range env.Script(ctx, one.SQL) {
 		// Nobody waits for the rows of a script from before a restart.

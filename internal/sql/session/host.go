@@ -17,7 +17,13 @@ type Host struct {
 	Files *connector.Confinement
 	// CheckpointDir is for the statements that write tables, while the settings name none.
 	CheckpointDir string
+	// Done is for a session that runs one script again after its process has ended. So many
+	// statements had ended before, and those of them that are batch jobs do not write again.
+	Done int
 }
+
+// Of returns the session of a *table.Env, for the command. Package table sets it.
+var Of func(env any) *Session
 
 // fileOption matches the options that name a file, of whatever connector or format.
 var fileOption = regexp.MustCompile(`(?i)(^|[._-])(path|location|file|dir)$`)

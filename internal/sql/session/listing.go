@@ -19,15 +19,16 @@ type Entry struct {
 
 // Listing is the catalog at one moment, in sorted order.
 type Listing struct {
-	Catalog, Current string
-	Databases        []string
-	Entries          []Entry
+	// Name is the catalog's own, and Current that of the database which USE has chosen.
+	Name, Current string
+	Databases     []string
+	Entries       []Entry
 }
 
 // List leaves out what a temporary object hides.
 func (s *Session) List() Listing {
 	state := s.state.Load()
-	l := Listing{Catalog: defaultCatalog, Current: state.database, Databases: slices.Sorted(maps.Keys(state.databases))}
+	l := Listing{Name: defaultCatalog, Current: state.database, Databases: slices.Sorted(maps.Keys(state.databases))}
 	for name, o := range state.objects {
 		if visible, _ := state.find(name); visible == name {
 			t := o.schema()

@@ -62,7 +62,7 @@ func (*handlers) GetFlightInfoCatalogs(_ context.Context, descriptor *flight.Fli
 
 func (*handlers) DoGetCatalogs(ctx context.Context) (*arrow.Schema, <-chan flight.StreamChunk, error) {
 	l := newListing(schema_ref.Catalogs)
-	l.add(sessionOf(ctx).env.Catalog().Name)
+	l.add(catalogOf(sessionOf(ctx).env).Name)
 	return l.stream()
 }
 
@@ -75,7 +75,7 @@ func (*handlers) DoGetDBSchemas(ctx context.Context, command flightsql.GetDBSche
 	if err != nil {
 		return nil, nil, err
 	}
-	l, catalog := newListing(schema_ref.DBSchemas), sessionOf(ctx).env.Catalog()
+	l, catalog := newListing(schema_ref.DBSchemas), catalogOf(sessionOf(ctx).env)
 	for _, database := range catalog.Databases {
 		if allows(command.GetCatalog(), catalog.Name) && databases.MatchString(database) {
 			l.add(catalog.Name, database)
@@ -104,7 +104,7 @@ func (*handlers) DoGetTables(ctx context.Context, command flightsql.GetTables) (
 	if err != nil {
 		return nil, nil, err
 	}
-	l, catalog, types := newListing(tablesSchema(command)), sessionOf(ctx).env.Catalog(), command.GetTableTypes()
+	l, catalog, types := newListing(tablesSchema(command)), catalogOf(sessionOf(ctx).env), command.GetTableTypes()
 	for _, entry := range catalog.Entries {
 		kind := tableType
 		if entry.View {
@@ -137,7 +137,7 @@ func (*handlers) GetFlightInfoPrimaryKeys(_ context.Context, _ flightsql.TableRe
 }
 
 func (*handlers) DoGetPrimaryKeys(ctx context.Context, of flightsql.TableRef) (*arrow.Schema, <-chan flight.StreamChunk, error) {
-	l, catalog := newListing(schema_ref.PrimaryKeys), sessionOf(ctx).env.Catalog()
+	l, catalog := newListing(schema_ref.PrimaryKeys), catalogOf(sessionOf(ctx).env)
 	for _, entry := range catalog.Entries {
 		if !allows(of.Catalog, catalog.Name) || !allows(of.DBSchema, entry.Database) || of.Table != entry.Name {
 			continue

@@ -62,7 +62,7 @@ func (h *handlers) DoGetSqlInfo(ctx context.Context, command flightsql.GetSqlInf
 const catalogOption, databaseOption = "catalog", "schema"
 
 func (*handlers) GetSessionOptions(ctx context.Context, _ *flight.GetSessionOptionsRequest) (*flight.GetSessionOptionsResult, error) {
-	catalog := sessionOf(ctx).env.Catalog()
+	catalog := catalogOf(sessionOf(ctx).env)
 	options, err := flight.NewSessionOptionValues(map[string]any{catalogOption: catalog.Name, databaseOption: catalog.Current})
 	return &flight.GetSessionOptionsResult{SessionOptions: options}, err
 }

@@ -49,7 +49,7 @@ func (s *session) ingest(ctx context.Context, command flightsql.StatementIngest,
 
 // target checks a command against the catalog. A connected table is one that SQL has declared.
 func (s *session) target(command flightsql.StatementIngest) (name tableName, connected bool, err error) {
-	catalog, rules := s.env.Catalog(), command.GetTableDefinitionOptions()
+	catalog, rules := catalogOf(s.env), command.GetTableDefinitionOptions()
 	name = tableName{cmp.Or(command.GetSchema(), catalog.Current), command.GetTable()}
 	entry, exists := findEntry(catalog, name)
 	appends := rules.GetIfExists() == flightsql.TableDefinitionOptionsTableExistsOptionAppend

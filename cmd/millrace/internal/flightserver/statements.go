@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/millrace/millrace/internal/sql/syntax"
 	"github.com/millrace/millrace/monitor"
 	"github.com/millrace/millrace/table"
 )
@@ -36,7 +37,7 @@ func (s *session) parse(ctx context.Context, text string, transaction []byte) (s
 	case len(text) > maxScriptBytes:
 		return script{}, fmt.Errorf("the SQL has %d bytes, and the limit is 1 MiB; upload data as a table", len(text))
 	}
-	statements, err := table.Parse(text)
+	statements, err := syntax.Parse(text)
 	if err != nil {
 		return script{}, s.explain(ctx, err, text)
 	}
@@ -45,7 +46,7 @@ func (s *session) parse(ctx context.Context, text string, transaction []byte) (s
 		if parsed.reads {
 			return script{}, fmt.Errorf("statement %d gives rows, which only the last may; send it by itself", i)
 		}
-		parsed.marks, parsed.reads = parsed.marks+statement.Arguments, statement.Reads
+		parsed.marks, parsed.reads = parsed.marks+statement.Params, statement.Reads()
 	}
 	if len(statements) == 0 {
 		err = errors.New("the SQL has no statement")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace/millrace/connector"
 	"github.com/millrace/millrace/dataset"
+	sqlsession "github.com/millrace/millrace/internal/sql/session"
 	"github.com/millrace/millrace/table"
 	"github.com/millrace/millrace/vector"
 )
@@ -26,10 +27,13 @@ func (n tableName) String() string { return quote(n.database) + "." + quote(n.na
 
 func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
-func findEntry(catalog table.Catalog, name tableName) (table.Entry, bool) {
-	i := slices.IndexFunc(catalog.Entries, func(e table.Entry) bool { return tableName{e.Database, e.Name} == name })
+// catalogOf lists the databases, tables and views of env. Unlike SHOW, it runs no job.
+func catalogOf(env *table.Env) sqlsession.Listing { return sqlsession.Of(env).List() }
+
+func findEntry(catalog sqlsession.Listing, name tableName) (sqlsession.Entry, bool) {
+	i := slices.IndexFunc(catalog.Entries, func(e sqlsession.Entry) bool { return tableName{e.Database, e.Name} == name })
 	if i < 0 {
-		return table.Entry{}, false
+		return sqlsession.Entry{}, false
 	}
 	return catalog.Entries[i], true
 }
@@ -113,7 +117,7 @@ func (u *uploads) prune(env *table.Env) {
 	if len(u.views) == 0 {
 		return
 	}
-	catalog := env.Catalog()
+	catalog := catalogOf(env)
 	maps.DeleteFunc(u.views, func(name tableName, view upload) bool {
 		entry, _ := findEntry(catalog, name)
 		if !entry.Fixed {

@@ -19,8 +19,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/millrace/millrace/table"
 )
 
 func TestTheJarIsBuiltFromItsSourceForJava11(t *testing.T) {
@@ -110,7 +108,7 @@ func (f *fake) run(ctx context.Context, t *testing.T, sql string, patience time.
 	client, err := NewClient(server.URL+"/proxy/#/overview", "", server.Client().Transport)
 	require.NoError(t, err)
 	client.patience = patience
-	script, err := table.ForFlink(sql)
+	script, err := Prepare(sql)
 	require.NoError(t, err)
 	_, err = (&Submission{Client: client, Script: script, Note: func(text string) { f.notes = append(f.notes, text) }}).Run(ctx)
 	return err

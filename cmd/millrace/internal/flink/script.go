@@ -21,7 +21,7 @@ const parallelismKey = "parallelism.default"
 // Submission runs a script's statements in order. No text that it gives out, rows of queries aside, has the script's secrets.
 type Submission struct {
 	Client *Client
-	Script *table.FlinkScript
+	Script *Script
 	// Detach leaves the last statement's job running.
 	Detach bool
 	// Note is given what happens, and Print the result of each statement that has one.
@@ -32,7 +32,7 @@ type Submission struct {
 	// parallelism is the cluster's default. Flink runs a jar with 1 unless it is told another.
 	parallelism string
 	// declared are the statements so far that have changed the catalog.
-	declared []table.FlinkStatement
+	declared []Statement
 }
 
 // Run returns the id of a job that it has detached from. When the context ends, it cancels the running job.
@@ -84,7 +84,7 @@ func (s *Submission) run(ctx context.Context) (detached string, err error) {
 			s.declared = append(s.declared, statement)
 		}
 	}
-	if !slices.ContainsFunc(s.Script.Statements, func(s table.FlinkStatement) bool { return s.Kind != table.Done }) {
+	if !slices.ContainsFunc(s.Script.Statements, func(s Statement) bool { return s.Kind != table.Done }) {
 		s.note("the script has no job, and the cluster keeps none of its tables")
 	}
 	return "", nil
@@ -115,16 +115,16 @@ func (s *Submission) greet(ctx context.Context) error {
 	return err
 }
 
-func startOf(s table.FlinkStatement) position { return position{s.Line, s.Column} }
+func startOf(s Statement) position { return position{s.Line, s.Column} }
 
-func modeOf(s table.FlinkStatement) string {
+func modeOf(s Statement) string {
 	if s.Streaming {
 		return "streaming"
 	}
 	return "batch"
 }
 
-func (s *Submission) invoke(ctx context.Context, action action, statement table.FlinkStatement, jobID string) (*Result, error) {
+func (s *Submission) invoke(ctx context.Context, action action, statement Statement, jobID string) (*Result, error) {
 	in := invocation{action: action, settings: maps.Clone(statement.Settings), jobID: cmp.Or(jobID, newJobID())}
 	in.settings["execution.runtime-mode"] = modeOf(statement)
 	in.settings[parallelismKey] = cmp.Or(in.settings[parallelismKey], s.parallelism, "1")
@@ -152,7 +152,7 @@ func newJobID() string {
 	return hex.EncodeToString(id[:])
 }
 
-func (s *Submission) describe(ctx context.Context, statement table.FlinkStatement) (err error) {
+func (s *Submission) describe(ctx context.Context, statement Statement) (err error) {
 	result := &Result{Columns: []string{"key", "value"}}
 	if strings.EqualFold(statement.SQL, "SET") {
 		for _, key := range slices.Sorted(maps.Keys(statement.Settings)) {
@@ -172,7 +172,7 @@ func (s *Submission) describe(ctx context.Context, statement table.FlinkStatemen
 }
 
 // start submits a statement's job.
-func (s *Submission) start(ctx context.Context, statement table.FlinkStatement) (id string, err error) {
+func (s *Submission) start(ctx context.Context, statement Statement) (id string, err error) {
 	id, action, remark := newJobID(), write, ""
 	if statement.Kind == table.Rows {
 		action, remark = query, "; its rows are printed when it ends, or after Ctrl-C"
@@ -189,7 +189,7 @@ func (s *Submission) start(ctx context.Context, statement table.FlinkStatement) 
 }
 
 // job runs a statement's job to its end.
-func (s *Submission) job(ctx context.Context, statement table.FlinkStatement) error {
+func (s *Submission) job(ctx context.Context, statement Statement) error {
 	id, err := s.start(ctx, statement)
 	if err != nil {
 		return err
@@ -217,7 +217,7 @@ func (s *Submission) job(ctx context.Context, statement table.FlinkStatement) er
 	return err
 }
 
-func (s *Submission) failure(ctx context.Context, statement table.FlinkStatement, id string) error {
+func (s *Submission) failure(ctx context.Context, statement Statement, id string) error {
 	var cause string
 	err := s.Client.settle(ctx, id)
 	if err == nil {
@@ -229,7 +229,7 @@ func (s *Submission) failure(ctx context.Context, statement table.FlinkStatement
 	return fmt.Errorf("%s: job %s has failed: %s", startOf(statement), id, cmp.Or(cause, "see the JobManager's log"))
 }
 
-func (s *Submission) printRows(ctx context.Context, statement table.FlinkStatement, id string, state State) error {
+func (s *Submission) printRows(ctx context.Context, statement Statement, id string, state State) error {
 	if err := s.Client.settle(ctx, id); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package table
+package flink
 
 import (
 	"io"
@@ -9,25 +9,26 @@ import (
 	"github.com/millrace/millrace/internal/sql/dialect"
 	"github.com/millrace/millrace/internal/sql/session"
 	"github.com/millrace/millrace/internal/sql/syntax"
+	"github.com/millrace/millrace/table"
 )
 
-// FlinkScript is a script as a client of Apache Flink needs it.
-type FlinkScript struct {
+// Script is a script as a client of Apache Flink needs it.
+type Script struct {
 	// Statements leaves out those that SET or RESET, whose effect is in the Settings of the others.
-	Statements []FlinkStatement
+	Statements []Statement
 	// Extensions name, with their places, the first 100 things that only Millrace understands.
 	Extensions []error
 	// Secrets maps each value of an option or setting that holds one to how it may be shown.
 	Secrets map[string]string
 }
 
-// FlinkStatement is one statement of a [FlinkScript].
-type FlinkStatement struct {
+// Statement is one statement of a [Script].
+type Statement struct {
 	// SQL is the script's text from Line and Column on, which count from 1. A statement set starts with EXECUTE.
 	SQL          string
 	Line, Column int
 	// Kind is Written for a job that writes tables, Rows for a query, Text for what only describes, and otherwise Done.
-	Kind Kind
+	Kind table.Kind
 	// Defines reports that the statement changes the catalog.
 	Defines bool
 	// Settings are those that the script has set so far. Statements share the map, so it must not be changed.
@@ -38,13 +39,13 @@ type FlinkStatement struct {
 	Guessed   error
 }
 
-// ForFlink parses a script and plans its statements, but runs none. The error is one of syntax.
-func ForFlink(script string) (*FlinkScript, error) {
+// Prepare parses a script and plans its statements, but runs none. The error is one of syntax.
+func Prepare(script string) (*Script, error) {
 	statements, err := syntax.Parse(script)
 	if err != nil {
 		return nil, err
 	}
-	var prepared []FlinkStatement
+	var prepared []Statement
 	rehearsal, settings, batchJobs := session.New(io.Discard), map[string]string{}, map[syntax.Pos]bool{}
 	line, column, passed := 1, 1, len(script)-len(strings.TrimPrefix(script, "\uFEFF"))
 	for _, statement := range statements {
@@ -54,7 +55,7 @@ func ForFlink(script string) (*FlinkScript, error) {
 			}
 		}
 		passed = int(statement.Start)
-		s := FlinkStatement{SQL: statement.Text(script), Line: line, Column: column, Kind: Text, Settings: settings}
+		s := Statement{SQL: statement.Text(script), Line: line, Column: column, Kind: table.Text, Settings: settings}
 		switch {
 		case statement.Params > 0:
 			return nil, syntax.Errorf(script, statement.Start, "the statement has a ? mark, and nothing to fill it")
@@ -78,22 +79,22 @@ func ForFlink(script string) (*FlinkScript, error) {
 			continue
 		case *syntax.Show, *syntax.Describe, *syntax.Explain:
 		case *syntax.Query:
-			s.Kind = Rows
+			s.Kind = table.Rows
 		case *syntax.Insert:
-			s.Kind = Written
+			s.Kind = table.Written
 		case *syntax.StatementSet:
-			s.Kind, s.SQL = Written, executableSet(script, statement, c)
+			s.Kind, s.SQL = table.Written, executableSet(script, statement, c)
 		default:
-			s.Kind, s.Defines = Done, true
+			s.Kind, s.Defines = table.Done, true
 			if create, ok := c.(*syntax.CreateTable); ok && create.As != nil {
-				s.Kind = Written
+				s.Kind = table.Written
 			}
 		}
 		prepared = append(prepared, s)
-		batchJobs[statement.Start] = s.Kind != Done && !s.Streaming
+		batchJobs[statement.Start] = s.Kind != table.Done && !s.Streaming
 	}
 	report := dialect.Check(script, statements, batchJobs)
-	return &FlinkScript{prepared, report.Extensions, report.Secrets}, nil
+	return &Script{prepared, report.Extensions, report.Secrets}, nil
 }
 
 // executableSet rewrites BEGIN STATEMENT SET, which only Flink's shell knows. The inserts keep their lines.

@@ -1,4 +1,4 @@
-package table_test
+package flink
 
 import (
 	"fmt"
@@ -14,12 +14,11 @@ import (
 	_ "github.com/millrace/millrace/connectors/datagen"
 	_ "github.com/millrace/millrace/connectors/filesystem"
 	_ "github.com/millrace/millrace/formats/csv"
-	"github.com/millrace/millrace/table"
 )
 
-func forFlink(t *testing.T, script string) *table.FlinkScript {
+func forFlink(t *testing.T, script string) *Script {
 	t.Helper()
-	prepared, err := table.ForFlink(script)
+	prepared, err := Prepare(script)
 	require.NoError(t, err, script)
 	return prepared
 }
@@ -125,7 +124,7 @@ func TestFlinksStatementsKeepTheirPlacesAndSettings(t *testing.T) {
 	assert.Equal(t, map[string]string{"pw": "******"}, script.Secrets)
 
 	for script, want := range map[string]string{"SELECT ?": "? mark", "SELECT '\xff'": "UTF-8", "SELECT FROM": "line 1, column 8"} {
-		_, err := table.ForFlink(script)
+		_, err := Prepare(script)
 		assert.ErrorContains(t, err, want)
 	}
 }
