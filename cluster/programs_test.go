@@ -56,12 +56,12 @@ type label struct{ Node, Least int64 }
 // batchPrograms each return lines in an order of their own.
 func batchPrograms(env *engine.Env) map[string]dataset.DataSet[string] {
 	sorted := func(lines dataset.DataSet[string]) dataset.DataSet[string] {
-		return lines.Sort(expr.Col("value").Asc())
+		return lines.OrderBy(expr.Col("value").Asc())
 	}
 	programs := map[string]dataset.DataSet[string]{
-		"a sort by ranges": dataset.Map(items(env, 100_000, 1000).Sort(expr.Col("Key").Desc(), expr.Col("ID").Asc()), func(it item) string { return idOf(&it) }),
+		"a sort by ranges": dataset.Map(items(env, 100_000, 1000).OrderBy(expr.Col("Key").Desc(), expr.Col("ID").Asc()), func(it item) string { return idOf(&it) }),
 		"a limit":          sorted(dataset.Map(items(env, 1<<40, 10).Rebalance().First(5000), func(item) string { return "row" })),
-		"a cross": sorted(dataset.Map(dataset.Cross(items(env, 50, 5), items(env, 40, 5)), func(p dataset.Pair[item, item]) string {
+		"a cross": sorted(dataset.Map(dataset.CrossJoin(items(env, 50, 5), items(env, 40, 5)), func(p dataset.Pair[item, item]) string {
 			return idOf(&p.Left) + idOf(&p.Right)
 		})),
 	}

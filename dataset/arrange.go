@@ -12,9 +12,9 @@ import (
 	"github.com/millrace/millrace/internal/typed"
 )
 
-// Sort puts all records in order; those with equal keys come in any. The order
+// OrderBy puts all records in order; those with equal keys come in any. The order
 // lasts to the sink through Map, FlatMap, Filter, Where, Project and First, unless they are given another parallelism.
-func (d DataSet[T]) Sort(orders ...expr.Order) DataSet[T] {
+func (d DataSet[T]) OrderBy(orders ...expr.Order) DataSet[T] {
 	return DataSet[T](ordered(d.relation(), orders, sortAll))
 }
 

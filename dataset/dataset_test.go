@@ -54,7 +54,7 @@ func TestMistakesNameTheCallAndItsLine(t *testing.T) {
 		`Where at .*not BOOL`:                       o.Where(expr.Col("ID")).Err(),
 		`Where at .*only in Project`:                c.Where(expr.Explode(expr.Words(expr.Col("Name"))).IsNull()).Err(),
 		`Where at .*only in an aggregation`:         o.Where(expr.CountRows().Gt(expr.Lit(1))).Err(),
-		`Where at .*ambiguous; write Left.ID or`:    dataset.Cross(o, c).Where(expr.Col("ID").IsNull()).Err(),
+		`Where at .*ambiguous; write Left.ID or`:    dataset.CrossJoin(o, c).Where(expr.Col("ID").IsNull()).Err(),
 		`Map at .*Inner.Done`:                       dataset.Map(o, func(Order) withChannel { return withChannel{} }).Err(),
 		`Map at .*fields of a Row`:                  dataset.Map(o, func(Order) dataset.Row { return dataset.Row{} }).Err(),
 		`Map at .*function is nil`:                  dataset.Map[Order, int](o, nil).Err(),
@@ -66,7 +66,7 @@ func TestMistakesNameTheCallAndItsLine(t *testing.T) {
 		`Join at .*right side: no field "Amount"`:   dataset.Join(o, c, dataset.On("Amount")).Err(),
 		`Join at .*must pair up`:                    dataset.Join(o, c, dataset.On("ID").EqualTo()).Err(),
 		`Union at .*different environments`:         o.Union(dataset.FromSlice(newEnv(), orders)).Err(),
-		`Sort at .*needs a key`:                     o.Sort().Err(),
+		`OrderBy at .*needs a key`:                  o.OrderBy().Err(),
 		`First at .*negative`:                       o.First(-1).Err(),
 		`SetParallelism at .*from 1 to`:             o.Rebalance().SetParallelism(0).Err(),
 		`Rebalance at .*zero DataSet`:               dataset.DataSet[int]{}.Rebalance().Err(),
@@ -90,7 +90,7 @@ func TestAggregatesThatKeepTheType(t *testing.T) {
 	env := newEnv()
 	byCustomer := dataset.FromSlice(env, orders).GroupBy("Customer")
 	amounts := func(d dataset.DataSet[Order]) []float64 {
-		return collect(t, dataset.Project[float64](d.Sort(expr.Asc("Customer")), expr.Col("Amount")))
+		return collect(t, dataset.Project[float64](d.OrderBy(expr.Asc("Customer")), expr.Col("Amount")))
 	}
 	assert.Equal(t, []float64{50, 75, 5}, amounts(byCustomer.Sum("Amount")))
 	assert.Equal(t, []float64{20, 75, 5}, amounts(byCustomer.Min("Amount")))
@@ -123,7 +123,7 @@ func TestRowsCarrySchemasKnownAtRunTime(t *testing.T) {
 	})
 	named := dataset.Join(large, dataset.FromSlice(env, customers), dataset.On("Customer").EqualTo("ID"))
 	totals := dataset.Aggregate[dataset.Row](named.GroupBy("Name"), expr.Sum(expr.Col("Amount")), expr.CountRows())
-	got := collect(t, totals.Sort(expr.Asc("Name")))
+	got := collect(t, totals.OrderBy(expr.Asc("Name")))
 	require.Len(t, got, 2)
 	assert.Equal(t, []string{"Name", "Amount", "count"}, got[0].Schema().Names())
 	assert.Equal(t, "(Ada, 50, 2) (Ben, 75, 1)", got[0].String()+" "+got[1].String())
@@ -133,7 +133,7 @@ func TestPairsNestAndKeepTheirPadding(t *testing.T) {
 	env := newEnv()
 	o, c := dataset.FromSlice(env, orders), dataset.FromSlice(env, customers)
 	inner := dataset.LeftJoin(o, c, dataset.On("Customer").EqualTo("ID"))
-	got := collect(t, dataset.LeftJoin(dataset.Range(env, 3, 6), inner, dataset.On("value").EqualTo("Left.ID")).Sort(expr.Asc("Left")))
+	got := collect(t, dataset.LeftJoin(dataset.Range(env, 3, 6), inner, dataset.On("value").EqualTo("Left.ID")).OrderBy(expr.Asc("Left")))
 	type pair = dataset.Pair[Order, *Customer]
 	assert.Equal(t, []dataset.Pair[int64, *pair]{{3, &pair{orders[2], &customers[0]}}, {4, &pair{orders[3], nil}}, {5, nil}}, got)
 }
@@ -142,7 +142,7 @@ func TestJoinsWithoutKeysTryEveryPair(t *testing.T) {
 	env := newEnv()
 	a, b := dataset.Range(env, 0, 40), dataset.Range(env, 10, 30)
 	below := dataset.On().And(expr.Col("Right").Lt(expr.Col("Left").Sub(expr.Lit(15))))
-	assert.Len(t, collect(t, dataset.Cross(a, b)), 800)
+	assert.Len(t, collect(t, dataset.CrossJoin(a, b)), 800)
 	assert.Len(t, collect(t, dataset.Join(a, b, below)), 105)
 	assert.Len(t, collect(t, dataset.RightJoin(a, b, below)), 105+6)
 	assert.Len(t, collect(t, dataset.FullJoin(a, b, below)), 105+6+26)
@@ -191,7 +191,7 @@ func TestPartitioningsPlaceRecordsForTheNextFunction(t *testing.T) {
 }
 
 func TestSortedOrderReachesEveryKindOfResult(t *testing.T) {
-	sorted := dataset.Map(dataset.Range(newEnv(), 0, 50_000).Rebalance().Sort(value.Asc()), func(n int64) int64 { return n })
+	sorted := dataset.Map(dataset.Range(newEnv(), 0, 50_000).Rebalance().OrderBy(value.Asc()), func(n int64) int64 { return n })
 	assert.Equal(t, upTo(50_000), collect(t, sorted))
 	assert.Equal(t, upTo(10), collect(t, sorted.First(10)))
 
@@ -347,7 +347,7 @@ func TestADeltaIterationLooksItsSolutionUp(t *testing.T) {
 		fresh := dataset.Project[reached](dataset.LeftJoin(next, solution, dataset.On("ID")).Where(expr.Col("Right").IsNull()), expr.Col("Left.ID"), expr.Col("Left.Path"))
 		return fresh, fresh
 	}
-	result := dataset.IterateDelta(start, start, []string{"ID"}, 1000, grow).Sort(expr.Asc("ID"))
+	result := dataset.IterateDelta(start, start, []string{"ID"}, 1000, grow).OrderBy(expr.Asc("ID"))
 	got := collect(t, result)
 	require.Len(t, got, 30)
 	assert.Equal(t, reached{29, strings.Repeat("x", 29)}, got[29])

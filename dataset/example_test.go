@@ -54,7 +54,7 @@ func Example() {
 	env := engine.NewEnv(engine.Memory(256 << 20))
 	largest, err := dataset.FromSlice(env, orders).
 		Where(expr.Col("Amount").Gt(expr.Lit(10))).
-		Sort(expr.Desc("Amount")).
+		OrderBy(expr.Desc("Amount")).
 		First(2).
 		Collect(ctx)
 	fmt.Println(largest, err)
@@ -184,7 +184,7 @@ func ExampleMapWith() {
 	}, total)
 
 	var sorted []string
-	shares.Sort(expr.Asc("value")).CollectInto(&sorted)
+	shares.OrderBy(expr.Asc("value")).CollectInto(&sorted)
 	result, err := env.Execute(ctx)
 	if err != nil {
 		log.Fatal(err)
@@ -232,7 +232,7 @@ func ExampleIterateDelta() {
 
 func ExampleDataSet_All() {
 	env := engine.NewEnv()
-	for order, err := range dataset.FromSlice(env, orders).Sort(expr.Asc("Amount")).All(ctx) {
+	for order, err := range dataset.FromSlice(env, orders).OrderBy(expr.Asc("Amount")).All(ctx) {
 		if err != nil {
 			log.Fatal(err)
 		}

@@ -116,8 +116,8 @@ func AntiJoin[L, R any](left DataSet[L], right DataSet[R], on Match) DataSet[L] 
 	return DataSet[L](join(spec.LeftAnti, left, right, on))
 }
 
-// Cross gives every pair of records.
-func Cross[L, R any](left DataSet[L], right DataSet[R]) DataSet[Pair[L, R]] {
+// CrossJoin gives every pair of records.
+func CrossJoin[L, R any](left DataSet[L], right DataSet[R]) DataSet[Pair[L, R]] {
 	return Join(left, right, On())
 }
 

@@ -144,7 +144,7 @@ func TestAFailedJobGivesOneErrorAndKeepsTheEarlierOutput(t *testing.T) {
 
 			env := newEnv(t, engine.Memory(4<<20))
 			broken := c.breaks(dataset.Range(env, 0, 200_000), cancel)
-			dataset.SemiJoin(broken, dataset.Range(env, 0, 200_000), dataset.On("value")).Sort(value.Asc()).WriteAsText(output, dataset.Overwrite())
+			dataset.SemiJoin(broken, dataset.Range(env, 0, 200_000), dataset.On("value")).OrderBy(value.Asc()).WriteAsText(output, dataset.Overwrite())
 			_, err := env.Execute(ctx)
 
 			require.Error(t, err)
@@ -176,7 +176,7 @@ func TestASpillFolderThatCannotBeWrittenIsNamed(t *testing.T) {
 	require.NoError(t, os.Mkdir(dir, 0o700))
 	env := newEnv(t, engine.Memory(2<<20), engine.SpillDir(dir))
 	require.NoError(t, os.Remove(dir))
-	_, err := dataset.Range(env, 0, 1_000_000).Sort(value.Desc()).Collect(t.Context())
+	_, err := dataset.Range(env, 0, 1_000_000).OrderBy(value.Desc()).Collect(t.Context())
 	assert.ErrorContains(t, err, dir)
 	assert.ErrorContains(t, err, "SpillDir")
 }
@@ -197,7 +197,7 @@ func TestSlicedArrowInputSurvivesKernelsChannelsAndSpills(t *testing.T) {
 	env := newEnv(t, engine.Memory(2<<20))
 	var got []row
 	rows := dataset.FromArrow[row](env, slices.Repeat([]arrow.RecordBatch{whole.NewSlice(3, 5)}, copies)...)
-	dataset.Project[row](rows, expr.Lower(expr.Upper(expr.Col("Text"))).As("Text")).PartitionByHash(expr.Col("Texts")).Sort(expr.Asc("Text")).CollectInto(&got)
+	dataset.Project[row](rows, expr.Lower(expr.Upper(expr.Col("Text"))).As("Text")).PartitionByHash(expr.Col("Texts")).OrderBy(expr.Asc("Text")).CollectInto(&got)
 	result, err := env.Execute(t.Context())
 	require.NoError(t, err)
 	assert.Positive(t, spilledBy(result))
@@ -244,8 +244,8 @@ func TestDiamondsDoNotDeadlock(t *testing.T) {
 			assert.Len(t, collect(t, dataset.Join(a, a, on)), 1000)
 			assert.Len(t, collect(t, dataset.SemiJoin(a, b, on).Union(dataset.SemiJoin(b, a, on))), 2000)
 		}
-		sorted := a.Sort(value.Asc())
-		assert.Len(t, collect(t, sorted.First(900).Union(sorted.Sort(value.Desc()))), 1900)
+		sorted := a.OrderBy(value.Asc())
+		assert.Len(t, collect(t, sorted.First(900).Union(sorted.OrderBy(value.Desc()))), 1900)
 	}
 }
 
@@ -297,7 +297,7 @@ func TestNullKeysMatchNothing(t *testing.T) {
 
 func TestABudgetTooSmallStatesOneThatIsEnough(t *testing.T) {
 	job := func(env *engine.Env) ([]int64, error) {
-		return dataset.Range(env, 0, 100_000).Distinct().Sort(value.Desc()).First(1).Collect(t.Context())
+		return dataset.Range(env, 0, 100_000).Distinct().OrderBy(value.Desc()).First(1).Collect(t.Context())
 	}
 	_, err := job(newEnv(t, engine.Memory(1000), engine.Parallelism(16)))
 	got, err := job(newEnv(t, engine.Memory(statedMinimum(t, err)), engine.Parallelism(16)))

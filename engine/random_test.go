@@ -165,11 +165,11 @@ var operations = []operation{
 			})}
 	},
 	func(_ *rand.Rand, a, _ twin) twin {
-		return twin{a.set.Sort(totalOrder...), slices.SortedFunc(slices.Values(a.want), compareRecords), true}
+		return twin{a.set.OrderBy(totalOrder...), slices.SortedFunc(slices.Values(a.want), compareRecords), true}
 	},
 	func(rng *rand.Rand, a, _ twin) twin {
 		n := rng.IntN(len(a.want) + 2)
-		return twin{a.set.Sort(totalOrder...).First(n), slices.SortedFunc(slices.Values(a.want), compareRecords)[:min(n, len(a.want))], true}
+		return twin{a.set.OrderBy(totalOrder...).First(n), slices.SortedFunc(slices.Values(a.want), compareRecords)[:min(n, len(a.want))], true}
 	},
 	func(rng *rand.Rand, a, _ twin) twin {
 		return twin{want: a.want, set: []dataset.DataSet[record]{

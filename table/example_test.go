@@ -59,7 +59,7 @@ func ExampleTable() {
 		GroupBy(expr.Col("town")).
 		Select(expr.Col("town"), expr.Sum(expr.Col("Cents")).As("total")).
 		OrderBy(expr.Desc("total")).
-		Fetch(2).
+		First(2).
 		DropColumns("total")
 	for town, err := range table.All[string](ctx, best) {
 		must(err)
@@ -81,7 +81,7 @@ func ExampleFunction() {
 		return nil
 	})))
 	type mean struct{ Sum, Count float64 }
-	must(env.CreateFunction("mean", table.Aggregate(
+	must(env.CreateFunction("mean", table.Fold(
 		func() mean { return mean{} },
 		func(m mean, x float64) mean { return mean{m.Sum + x, m.Count + 1} },
 		func(a, b mean) mean { return mean{a.Sum + b.Sum, a.Count + b.Count} },

@@ -123,30 +123,30 @@ func (t *Table) Distinct() *Table {
 	return t.GroupBy(columns...).Select(columns...)
 }
 
-// OrderBy sorts the rows. The order lasts through Where, Offset, Fetch, and
+// OrderBy sorts the rows. The order lasts through Where, Offset, First, and
 // what selects, adds, drops or renames columns without aggregating.
-func (t *Table) OrderBy(orders ...expr.Order) *Table { return t.derived(t.rows().Sort(orders...)) }
+func (t *Table) OrderBy(orders ...expr.Order) *Table { return t.derived(t.rows().OrderBy(orders...)) }
 
 // Offset skips the first n rows of a sorted table, or else any n.
-func (t *Table) Offset(n int64) *Table {
+func (t *Table) Offset(n int) *Table {
 	if err := cmp.Or(t.Err(), checkCount(n)); err != nil {
 		return t.failed(err)
 	}
-	return t.with(first(t.relation.Node, math.MaxInt64, n))
+	return t.with(first(t.relation.Node, math.MaxInt64, int64(n)))
 }
 
-// Fetch keeps the first n rows of a sorted table, or else any n.
-func (t *Table) Fetch(n int64) *Table {
+// First keeps the first n rows of a sorted table, or else any n.
+func (t *Table) First(n int) *Table {
 	if err := cmp.Or(t.Err(), checkCount(n)); err != nil {
 		return t.failed(err)
 	}
-	node := t.relation.Node
+	node, limit := t.relation.Node, int64(n)
 	if skip, ok := node.Op.(plan.First); ok && skip.N == math.MaxInt64 && skip.Offset > 0 {
 		// Next to the sort, the limit makes it a top-N.
-		limited := first(node.Inputs[0], n+min(skip.Offset, math.MaxInt64-n), 0)
+		limited := first(node.Inputs[0], limit+min(skip.Offset, math.MaxInt64-limit), 0)
 		return t.with(first(limited, math.MaxInt64, skip.Offset))
 	}
-	return t.with(first(node, n, 0))
+	return t.with(first(node, limit, 0))
 }
 
 func first(input *plan.Node, n, offset int64) *plan.Node {
@@ -160,7 +160,7 @@ func (t *Table) with(node *plan.Node) *Table {
 	return &changed
 }
 
-func checkCount(n int64) error {
+func checkCount(n int) error {
 	if n < 0 {
 		return fmt.Errorf("the number of rows is %d; it cannot be negative", n)
 	}

@@ -105,17 +105,17 @@ func TestOffsetAndFetchFollowTheOrder(t *testing.T) {
 	eachBatchSize(t, func(t *testing.T, env *table.Env) {
 		numbers := rand.New(rand.NewPCG(1, 2)).Perm(100)
 		sorted := table.FromSlice(env, numbers).OrderBy(expr.Col("value").Neg().Asc())
-		assert.Equal(t, []int{96, 95}, collected[int](t, sorted.Offset(3).Fetch(2)))
-		assert.Equal(t, []int{96, 95}, collected[int](t, sorted.Fetch(5).Offset(3)))
+		assert.Equal(t, []int{96, 95}, collected[int](t, sorted.Offset(3).First(2)))
+		assert.Equal(t, []int{96, 95}, collected[int](t, sorted.First(5).Offset(3)))
 		assert.Equal(t, []int{1, 0}, collected[int](t, sorted.Offset(90).As("n").Offset(8)))
-		assert.Equal(t, []int{4, 3}, collected[int](t, sorted.Where(expr.Col("value").Lt(expr.Lit(5))).Fetch(2)))
-		assert.Empty(t, collected[int](t, sorted.Fetch(0)))
+		assert.Equal(t, []int{4, 3}, collected[int](t, sorted.Where(expr.Col("value").Lt(expr.Lit(5))).First(2)))
+		assert.Empty(t, collected[int](t, sorted.First(0)))
 	})
 }
 
 func TestFluentPlansUseKeysAndTopN(t *testing.T) {
 	l := table.FromSlice(table.NewEnv(nil), []int64{1}).As("a")
-	plan, err := l.Join(l.As("b"), expr.Col("a").Eq(expr.Col("b"))).OrderBy(expr.Asc("a")).Offset(3).Fetch(2).Explain(engine.Text)
+	plan, err := l.Join(l.As("b"), expr.Col("a").Eq(expr.Col("b"))).OrderBy(expr.Asc("a")).Offset(3).First(2).Explain(engine.Text)
 	require.NoError(t, err)
 	assert.Regexp(t, `inner, \[\w+\] = \[\w+\]`, plan)
 	assert.Regexp(t, `TopN.*5 by`, plan)
@@ -157,14 +157,14 @@ func TestMistakesNameTheUsersCall(t *testing.T) {
 		`^RenameColumns at .*does not rename`:               l.RenameColumns(expr.Col("a")),
 		`^As at .*3 names for 2 columns`:                    l.As("x", "y", "z"),
 		`^Select at .*"b" is not a key`:                     l.GroupBy(expr.Col("a")).Select(expr.Col("b")),
-		`^Fetch at .*negative`:                              l.Fetch(-1),
+		`^First at .*negative`:                              l.First(-1),
 		`^CrossJoin at .*both tables have a column "a"`:     l.CrossJoin(l),
 		`^Join at .*not BOOL`:                               l.Join(l.As("c", "d"), expr.Col("c")),
 		`^Union at fluent_test.go:\d+: [^\n]*column[^\n]*$`: l.Union(l.DropColumns("a")),
 		`^Except at .*different environments`:               l.Except(table.NewEnv(nil).Query("SELECT 1, 2")),
 		`^FromArrow at .*needs a record`:                    table.FromArrow(env),
 		`must come from a table.Env`:                        l.UnionAll(nil),
-		`a table.Table must come`:                           (*table.Table)(nil).Distinct().Fetch(1),
+		`a table.Table must come`:                           (*table.Table)(nil).Distinct().First(1),
 	} {
 		_, err := table.Collect[dataset.Row](t.Context(), result)
 		if assert.Error(t, err, want) {

@@ -18,7 +18,7 @@ import (
 )
 
 // Function is Go code that queries can call: a scalar function ([Func1], [TryFunc1]
-// and the like), a table function ([TableFunc1]) or an [Aggregate].
+// and the like), a table function ([TableFunc1]) or an aggregate ([Fold]).
 //
 // Go types map to SQL types as the fields of a slice's records do. A parameter
 // that is a pointer, or a Null type of database/sql, takes NULL. For a NULL in any
@@ -35,7 +35,7 @@ var errNilFunction = errors.New("the function is nil")
 
 func (f Function) check() error {
 	if f.err == nil && f.function.Func == nil {
-		return errors.New("a table.Function must come from Func1, TableFunc1, Aggregate or the like")
+		return errors.New("a table.Function must come from Func1, TableFunc1, Fold or the like")
 	}
 	return f.err
 }
@@ -216,12 +216,12 @@ func scalarFunction[T, R any](present bool, f func(*T) (R, error)) Function {
 	return Function{function: binder.Function{Func: function}}
 }
 
-// Aggregate makes an aggregate function. Its arguments are the fields of a
+// Fold makes an aggregate function. Its arguments are the fields of a
 // struct T, or else one T. Each group starts with a state from create, to which
 // add adds rows. Subtasks each fold a part, and merge joins their states; both may
 // change and return their first argument. A row is skipped if it has a NULL that T cannot hold.
 // States are shipped and spilled as columns, so A must be a type that a record can have.
-func Aggregate[T, A, R any](create func() A, add func(A, T) A, merge func(A, A) A, result func(A) R) Function {
+func Fold[T, A, R any](create func() A, add func(A, T) A, merge func(A, A) A, result func(A) R) Function {
 	in, inErr := rowtype.Of[T]()
 	state, stateErr := rowtype.Of[A]()
 	out, outErr := rowtype.Of[returned[R]]()

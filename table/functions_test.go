@@ -84,7 +84,7 @@ func TestUnusableFunctionsAreRefused(t *testing.T) {
 	for want, f := range map[string]table.Function{
 		"chan int":                      table.Func1(func(chan int) int { return 0 }),
 		"Func1 at functions_test.go":    table.Func1[int, int](nil),
-		"the function is nil":           table.Aggregate[int, int, int](nil, nil, nil, nil),
+		"the function is nil":           table.Fold[int, int, int](nil, nil, nil, nil),
 		"must come from Func1, TableFu": {},
 	} {
 		require.ErrorContains(t, env.CreateFunction("f", f), want)
@@ -128,7 +128,7 @@ func TestTableFunctionsGiveAnyNumberOfRows(t *testing.T) {
 
 func dotProduct() table.Function {
 	type pair struct{ X, Y int64 }
-	return table.Aggregate(func() int64 { return 0 }, func(sum int64, p pair) int64 { return sum + p.X*p.Y },
+	return table.Fold(func() int64 { return 0 }, func(sum int64, p pair) int64 { return sum + p.X*p.Y },
 		func(a, b int64) int64 { return a + b }, func(sum int64) int64 { return sum })
 }
 

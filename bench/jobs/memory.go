@@ -55,7 +55,7 @@ func byKey[K any](ctx context.Context, env *engine.Env, shape, keyType, sortColu
 	switch operation {
 	case "sort":
 		return materialize(ctx, env, true, func() dataset.DataSet[keyed[K]] {
-			return dataset.FromArrow[keyed[K]](env, facts...).Sort(expr.Asc("Key"))
+			return dataset.FromArrow[keyed[K]](env, facts...).OrderBy(expr.Asc("Key"))
 		})
 	case "group":
 		return materialize(ctx, env, false, func() dataset.DataSet[combined[K]] {

@@ -33,7 +33,7 @@ func beyondMemory(ctx context.Context, env *engine.Env, job string) error {
 	switch job {
 	case "sort":
 		want = rows
-		table(1, rows, unique).Sort(expr.Asc("Key")).Write(sink)
+		table(1, rows, unique).OrderBy(expr.Asc("Key")).Write(sink)
 	case "join":
 		want = rows / 2
 		pairs := dataset.Join(table(1, want, func(row uint64) uint64 { return mix(row) % want }), table(2, want, unique), dataset.On("Key"))

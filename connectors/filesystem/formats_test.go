@@ -52,7 +52,7 @@ func TestEveryFormatReadsBackWhatAJobWrote(t *testing.T) {
 			t.Run(fmt.Sprint(name, "/", parallelism), func(t *testing.T) {
 				env, file, folder := newEnv(), filepath.Join(t.TempDir(), "orders."+name), t.TempDir()
 				all := dataset.FromSlice(env, orders)
-				all.Sort(expr.Asc("ID")).Write(filesystem.Sink(file, format))
+				all.OrderBy(expr.Asc("ID")).Write(filesystem.Sink(file, format))
 				all.Write(filesystem.Sink(folder, format, filesystem.PartitionBy("Shop")))
 				_, err := env.Execute(t.Context())
 				require.NoError(t, err)
@@ -63,13 +63,13 @@ func TestEveryFormatReadsBackWhatAJobWrote(t *testing.T) {
 
 				var shop []order
 				dataset.Read[order](env, filesystem.Source(folder, format)).
-					Where(expr.Col("Shop").Eq(expr.Lit(1))).Sort(expr.Asc("ID")).CollectInto(&shop)
+					Where(expr.Col("Shop").Eq(expr.Lit(1))).OrderBy(expr.Asc("ID")).CollectInto(&shop)
 				result, err := env.Execute(t.Context())
 				require.NoError(t, err)
 				require.Equal(t, orders[1000:2000], shop)
 				require.EqualValues(t, len(shop), result.Operators[0].RowsOut, "the source skips the other folders")
 
-				last, err := dataset.Read[dataset.Row](env, filesystem.Source(file, format)).Sort(expr.Desc("ID")).First(1).Collect(t.Context())
+				last, err := dataset.Read[dataset.Row](env, filesystem.Source(file, format)).OrderBy(expr.Desc("ID")).First(1).Collect(t.Context())
 				require.NoError(t, err)
 				require.Equal(t, fmt.Sprint(orders[2999].ID), last[0].Values()[0].String())
 			})
@@ -78,7 +78,7 @@ func TestEveryFormatReadsBackWhatAJobWrote(t *testing.T) {
 		dataset.FromSlice(env, lines).Write(filesystem.Sink(file, text.Format()))
 		_, err := env.Execute(t.Context())
 		require.NoError(t, err)
-		got, err := dataset.Read[string](env, filesystem.Source(file, text.Format())).Sort(expr.Asc("value")).Collect(t.Context())
+		got, err := dataset.Read[string](env, filesystem.Source(file, text.Format())).OrderBy(expr.Asc("value")).Collect(t.Context())
 		require.NoError(t, err)
 		require.Equal(t, lines, got)
 	}

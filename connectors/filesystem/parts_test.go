@@ -44,7 +44,7 @@ func TestPartFilesReadBackInEveryFormatAndCodec(t *testing.T) {
 			require.NoError(t, err)
 			assert.Greater(t, len(entriesBelow(t, flat)), 2)
 			for _, folder := range []string{flat, divided} {
-				got, err := dataset.Read[order](env, filesystem.Source(folder, format)).Sort(expr.Asc("ID")).Collect(t.Context())
+				got, err := dataset.Read[order](env, filesystem.Source(folder, format)).OrderBy(expr.Asc("ID")).Collect(t.Context())
 				require.NoError(t, err)
 				require.Equal(t, orders, got, "%s, codec %d", format, codec)
 			}

@@ -26,7 +26,7 @@ func run(ctx context.Context, input string, top int, output io.Writer) error {
 	if input != "" {
 		edges = graph.ReadEdges[string](env, input)
 	}
-	best, err := graph.PageRank(graph.FromEdges(edges)).Sort(expr.Desc("Value"), expr.Asc("ID")).First(top).Collect(ctx)
+	best, err := graph.PageRank(graph.FromEdges(edges)).OrderBy(expr.Desc("Value"), expr.Asc("ID")).First(top).Collect(ctx)
 	if err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func newHandler(env *engine.Env, orders []order, customers []customer) http.Hand
 		totals := dataset.Aggregate[revenue](byCountry, expr.CountRows().As("Orders"), expr.Sum(cents))
 
 		// A client that hangs up cancels its job.
-		report, err := totals.Sort(cents.Desc()).Collect(r.Context())
+		report, err := totals.OrderBy(cents.Desc()).Collect(r.Context())
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return

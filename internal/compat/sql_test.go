@@ -54,7 +54,7 @@ type span struct {
 }
 
 // spread is an aggregate with a state of its own type.
-var spread = table.Aggregate(
+var spread = table.Fold(
 	func() span { return span{Least: end} },
 	func(s span, v int64) span { return span{s.Rows + 1, min(s.Least, v), max(s.Most, v)} },
 	func(a, b span) span { return span{a.Rows + b.Rows, min(a.Least, b.Least), max(a.Most, b.Most)} },

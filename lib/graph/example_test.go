@@ -13,7 +13,7 @@ import (
 )
 
 func show[T any](d dataset.DataSet[T]) {
-	records, err := d.Sort(expr.Asc("ID")).Collect(context.Background())
+	records, err := d.OrderBy(expr.Asc("ID")).Collect(context.Background())
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -1,7 +1,7 @@
 // Package graph builds and analyses graphs on the DataSet API, after Flink's Gelly.
 //
 //	g := graph.FromEdges(graph.ReadEdges[int64](env, "links.csv"))
-//	top, err := graph.PageRank(g).Sort(expr.Desc("Value")).First(10).Collect(ctx)
+//	top, err := graph.PageRank(g).OrderBy(expr.Desc("Value")).First(10).Collect(ctx)
 //
 // A graph is directed, and may have self-loops and repeated edges. Like a data
 // set it is only a plan: mistakes and bad input are reported by whatever runs

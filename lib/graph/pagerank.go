@@ -20,7 +20,7 @@ var outDegree = expr.Col("Out")
 func pageRank(vertices, edges rows, s settings) rows {
 	degrees := project(orZero(vertices, countEnds(edges, source)), id, value.As("Out")).WithErr(s.checkPageRank())
 	even := aggregate(degrees.GroupBy(), expr.Lit(1.0).Div(expr.CountRows()).As("Value"))
-	initial := project(dataset.Cross(degrees, even), id, value, outDegree)
+	initial := project(dataset.CrossJoin(degrees, even), id, value, outDegree)
 	return dataset.IterateUntil(initial, s.supersteps, func(ranks rows) (next, unsettled rows) {
 		return walk(ranks, edges, s)
 	}, s.atLimit()).Name("PageRank")
@@ -48,7 +48,7 @@ func walk(ranks, edges rows, s settings) (next, unsettled rows) {
 	before := expr.Col("Before")
 	followed := project(dataset.LeftJoin(ranks, received, dataset.On("ID").Hint(dataset.HashRight)),
 		leftID, damping.Mul(expr.Coalesce(rightValue, zero)).As("Value"), outDegree, leftValue.As("Before"))
-	moved := project(dataset.Cross(followed, jump), id, value.Add(expr.Col("Jump")).As("Value"), outDegree, before)
+	moved := project(dataset.CrossJoin(followed, jump), id, value.Add(expr.Col("Jump")).As("Value"), outDegree, before)
 	change := aggregate(moved.GroupBy(), expr.Sum(expr.Abs(value.Sub(before))).As("Value"))
 	return project(moved, id, value, outDegree), change.Where(value.Gt(expr.Lit(s.tolerance)))
 }

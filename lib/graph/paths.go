@@ -28,7 +28,7 @@ func components(vertices, edges rows, options []Option) rows {
 	first := project(labels, id, value, expr.Lit(0).As("Superstep"))
 	return dataset.IterateDelta(labels, first, []string{"ID"}, s.supersteps, func(all, changed rows) (delta, next rows) {
 		last := aggregate(changed.GroupBy(), expr.Max(superstep).As("Superstep"))
-		improved := project(dataset.Cross(improvements(all, project(changed, id, value), edges, leftValue), last),
+		improved := project(dataset.CrossJoin(improvements(all, project(changed, id, value), edges, leftValue), last),
 			id, value, expr.Coalesce(superstep, expr.Lit(0)).Add(expr.Lit(1)).As("Superstep"))
 		plain := superstep.Le(expr.Lit(plainSupersteps))
 		shortcuts := dataset.Join(improved.Where(plain.Not()), all, dataset.On("Value").EqualTo("ID"))

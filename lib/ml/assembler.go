@@ -57,7 +57,7 @@ func (a VectorAssembler) fitStage(ctx context.Context, t *table.Table) (Model, e
 		return nil
 	}
 	return train(assemblerName, t, func(tr *training) (Model, error) {
-		return a, tr.scan(ctx, t.Select(lengths...).Fetch(1), func(*connector.Task) (part[columns], error) {
+		return a, tr.scan(ctx, t.Select(lengths...).First(1), func(*connector.Task) (part[columns], error) {
 			return part[columns]{add: measure}, nil
 		})
 	})
