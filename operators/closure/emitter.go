@@ -31,15 +31,24 @@ type outlet struct {
 // emitTo has an outlet send records, and returns the function that adds one.
 //
 //go:noinline
-func emitTo[T any](o *outlet, records *[]T, codec *flow.Codec[T]) func(T) {
-	o.records = rowtype.For[T]().SliceAt(records)
+func emitTo[T any](o *outlet, codec flow.Codec[T]) func(T) {
+	p := &pending[T]{codec: codec}
+	o.records = rowtype.For[T]().SliceAt(&p.records)
 	return func(record T) {
-		*records = append(*records, record)
-		n := len(*records)
-		if o.bytes += codec.Size(&(*records)[n-1]); n >= o.maxRows || o.bytes >= o.maxBytes {
+		p.records = append(p.records, record)
+		n := len(p.records)
+		if o.bytes += p.codec.Size(&p.records[n-1]); n >= o.maxRows || o.bytes >= o.maxBytes {
 			_ = o.Send() // the error stays in o.err
 		}
 	}
+}
+
+// pending is written for each record. The padding keeps those of other subtasks off its cache lines.
+type pending[T any] struct {
+	_       [64]byte
+	records []T
+	codec   flow.Codec[T]
+	_       [64]byte
 }
 
 // Open is that of an operator that emits records.
@@ -101,8 +110,8 @@ func (o *outlet) Stop() { o.cancel() }
 type Emitter[T any] struct {
 	outlet
 	// Emit adds a record.
-	Emit    func(T)
-	pending []T
+	Emit func(T)
+	all  *[]T
 }
 
 // NewEmitter returns an open emitter, which must be stopped.
@@ -110,13 +119,14 @@ type Emitter[T any] struct {
 //go:noinline
 func NewEmitter[T any](ctx *flow.Context, codec flow.Codec[T], out flow.Output) *Emitter[T] {
 	e := &Emitter[T]{}
-	e.Emit = emitTo(&e.outlet, &e.pending, &codec)
+	e.Emit = emitTo(&e.outlet, codec)
+	e.all = e.records.Pointer().(*[]T)
 	_ = e.Open(ctx, out) // it cannot fail
 	return e
 }
 
 // SendAll follows Send. It pushes records of that size, which are within the limits, as one batch.
 func (e *Emitter[T]) SendAll(records []T, bytes int) error {
-	e.pending, e.bytes = append(e.pending, records...), bytes
+	*e.all, e.bytes = append(*e.all, records...), bytes
 	return e.Send()
 }

@@ -24,7 +24,7 @@ type Sorted[T any] struct {
 //go:noinline
 func NewGroups[T, U any](in Sorted[T], out flow.Codec[U], open flow.Opener[func(group iter.Seq[T], emit func(U)) error]) flow.Operator {
 	p := &puller{}
-	f, emit := opening(&p.fn, open), emitTo(&p.outlet, new([]U), &out)
+	f, emit := opening(&p.fn, open), emitTo(&p.outlet, out)
 	p.body = func(input flow.Cursor) error {
 		groups := newGroupReader(p.ctx, in, input)
 		for groups.advance() && p.ctx.Err() == nil {
@@ -45,7 +45,7 @@ func NewCoGroups[L, R, U any](left Sorted[L], right Sorted[R], side flow.Side, o
 	open flow.Opener[func(left iter.Seq[L], right iter.Seq[R], emit func(U)) error],
 ) flow.Operator {
 	p := &puller{}
-	f, emit := opening(&p.fn, open), emitTo(&p.outlet, new([]U), &out)
+	f, emit := opening(&p.fn, open), emitTo(&p.outlet, out)
 	p.body = func(input flow.Cursor) error {
 		stored, err := side(p.ctx)
 		if err != nil {

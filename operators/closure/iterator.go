@@ -90,7 +90,7 @@ func (p *puller) Close() error {
 //go:noinline
 func NewPartition[T, U any](out flow.Codec[U], open flow.Opener[func(records iter.Seq[T], emit func(U)) error]) flow.Operator {
 	p := &puller{}
-	f, emit := opening(&p.fn, open), emitTo(&p.outlet, new([]U), &out)
+	f, emit := opening(&p.fn, open), emitTo(&p.outlet, out)
 	p.body = func(input flow.Cursor) error {
 		var rest []T
 		var inputErr error

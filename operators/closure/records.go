@@ -16,7 +16,7 @@ import (
 //go:noinline
 func NewEach[T, U any](out flow.Codec[U], open flow.Opener[Each[T, U]]) flow.Operator {
 	e := &each{}
-	f, emit := opening(&e.fn, open), emitTo(&e.outlet, new([]U), &out)
+	f, emit := opening(&e.fn, open), emitTo(&e.outlet, out)
 	e.call = func(batch *vector.Batch, from, end int) error {
 		records, times := vector.Records[T](batch), batch.Times
 		if times == nil {
