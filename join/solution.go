@@ -161,7 +161,8 @@ func (u *upsert) reserve(n, heapBytes int) error {
 	if err := s.evictCaches(u.ctx); err != nil || fits() {
 		return err
 	}
-	return fmt.Errorf("%w: it is %s, and %s, which cannot spill, needs more than %s; raise the budget or use a bulk iteration",
+	return fmt.Errorf("%w: it is %s, and %s, which cannot spill, needs more than %s; "+
+		"raise the budget, or keep fewer or smaller records (in a graph, the vertices: integer IDs take less than strings)",
 		memory.ErrBudget, memory.FormatSize(u.ctx.Budget.Limit()), s.name, memory.FormatSize(s.account.Used()))
 }
 
