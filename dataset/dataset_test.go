@@ -359,3 +359,22 @@ func TestADeltaIterationLooksItsSolutionUp(t *testing.T) {
 	_, err = dataset.IterateDelta(huge, start, []string{"ID"}, 1, grow).Collect(t.Context())
 	assert.ErrorIs(t, err, memory.ErrBudget)
 }
+
+func TestAnEnvFromWithHasItsOwnSinksAndMistakes(t *testing.T) {
+	shared := newEnv()
+	var ofShared, ofGood []int64
+	dataset.Range(shared, 0, 1).CollectInto(&ofShared)
+	good, bad := shared.With(), shared.With()
+	dataset.Range(good, 1, 2).CollectInto(&ofGood)
+	dataset.Range(bad, 2, 3).Distinct("missing").Print()
+
+	_, err := good.Execute(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []int64{1}, ofGood)
+	assert.Empty(t, ofShared)
+	_, err = shared.Execute(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []int64{0}, ofShared)
+	_, err = bad.Execute(t.Context())
+	assert.ErrorContains(t, err, "missing")
+}

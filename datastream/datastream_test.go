@@ -332,3 +332,10 @@ func BenchmarkGenerate(b *testing.B) {
 	_, err := env.Execute(b.Context())
 	require.NoError(b, err)
 }
+
+func TestWithErrKeepsTheFirstMistake(t *testing.T) {
+	numbers := datastream.FromSlice(engine.NewEnv(), []int{1})
+	require.NoError(t, numbers.WithErr(nil).Err())
+	_, err := numbers.WithErr(assert.AnError).WithErr(context.Canceled).Collect(t.Context())
+	assert.ErrorIs(t, err, assert.AnError)
+}

@@ -27,7 +27,7 @@ import (
 
 type Hit struct {
 	Path   string
-	Millis int64 `millrace:"latency_ms"`
+	Millis int64 `json:"latency_ms"`
 }
 
 func slowest(shared *engine.Env) http.HandlerFunc {

@@ -54,7 +54,7 @@ func ToDataSet[T any](t *Table) dataset.DataSet[T] {
 // Collect runs a job and returns the rows, which are outside the memory budget. Of a
 // streaming query it returns those that the changes leave in the end; see [Changes].
 //
-// Each field of a struct T takes the column of its name or its tag `millrace:"name"`,
+// Each field of a struct T takes the column of its name, or of that in its millrace or json tag,
 // ignoring letter case and underscores unless that is ambiguous; other columns are not computed.
 // Another T takes the only column, and a [dataset.Row] takes all. A missing column or
 // a wrong type is an error before the job runs. A number that does not fit its field, or a NULL

@@ -170,6 +170,22 @@ func TestSchemaFollowsFieldsAndTags(t *testing.T) {
 	require.Equal(t, "value STRING", mustType[label](t).Schema().String())
 }
 
+func TestAJSONTagNamesAFieldThatOurTagDoesNot(t *testing.T) {
+	type inner struct{ N int }
+	mapping, err := Of[struct {
+		Named   int       `json:"named_so,omitempty"`
+		Ours    int       `json:"theirs" millrace:"ours_wins"`
+		Day     time.Time `json:"when" millrace:",date"`
+		Options int       `json:",omitempty"`
+		Hidden  int       `json:"-"`
+		Dropped int       `json:"dropped" millrace:"-"`
+		inner   `json:"nested"`
+	}]()
+	require.NoError(t, err)
+	require.Equal(t, []string{"named_so", "ours_wins", "when", "Options", "Hidden", "nested"}, mapping.Schema().Names())
+	require.Equal(t, vector.Date, mapping.Schema()[2].Type.Kind)
+}
+
 func TestStructWithNoFieldsKeepsItsRowCount(t *testing.T) {
 	typ := mustType[struct{}](t)
 	b, err := typ.NewEncoder(nil).Encode(make([]struct{}, 5))
