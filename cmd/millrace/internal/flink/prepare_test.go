@@ -66,7 +66,7 @@ func TestWhatOnlyMillraceUnderstandsIsNamedWithItsPlace(t *testing.T) {
 
 func TestWhatFlinkRunsHasNoExtensions(t *testing.T) {
 	assert.Empty(t, forFlink(t, "CREATE VIEW v AS SELECT SUM(DISTINCT a) OVER (ORDER BY a) FROM t; SELECT a AS b, b AS `value` FROM t GROUP BY a, b").Extensions)
-	answers, err := filepath.Glob("testdata/cases/*.expected")
+	answers, err := filepath.Glob("../../../../table/testdata/cases/*.expected")
 	require.NoError(t, err)
 	require.NotEmpty(t, answers)
 	for _, path := range answers {
