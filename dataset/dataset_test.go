@@ -378,3 +378,17 @@ func TestAnEnvFromWithHasItsOwnSinksAndMistakes(t *testing.T) {
 	_, err = bad.Execute(t.Context())
 	assert.ErrorContains(t, err, "missing")
 }
+
+func TestGoFunctionsAllocateNothingForEachRecord(t *testing.T) {
+	const records = 500_000
+	env := engine.NewEnv(engine.Parallelism(1))
+	even := dataset.Range(env, 0, records).Filter(func(n int64) bool { return n%2 == 0 })
+	twice := dataset.FlatMap(even, func(n int64, emit func(int64)) { emit(n); emit(n) })
+	doubled := dataset.Map(twice, func(n int64) int64 { return 2 * n })
+	allocations := testing.AllocsPerRun(1, func() {
+		count, err := doubled.Count(t.Context())
+		require.NoError(t, err)
+		require.EqualValues(t, records, count)
+	})
+	assert.Less(t, allocations, float64(records/100))
+}
