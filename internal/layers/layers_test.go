@@ -44,6 +44,8 @@ var layers = [][]string{
 var (
 	publicOnly = []string{"cmd", "examples", "lib/graph", "lib/ml"}
 	notPublic  = []string{"internal", "exchange", "sort", "checkpoint", "join", "operators", "chain"}
+	// forTheCommand parse SQL and list a catalog, which package table does not promise to others.
+	forTheCommand = []string{"internal/sql/syntax", "internal/sql/dialect", "internal/sql/session"}
 )
 
 func within(pkg string, folders []string) bool {
@@ -65,6 +67,8 @@ func objection(pkg, imported string) string {
 	switch {
 	case layerOf(imported) > layerOf(pkg):
 		return "a higher layer"
+	case within(pkg, []string{"cmd"}) && within(imported, forTheCommand):
+		return ""
 	case within(pkg, publicOnly) && within(imported, notPublic):
 		return "not public API"
 	}
@@ -117,6 +121,8 @@ func TestTheRulesCatchViolations(t *testing.T) {
 	require.NotEmpty(t, objection("internal/spill", "internal/plan"))
 	require.NotEmpty(t, objection("operators/aggregate", "engine"))
 	require.NotEmpty(t, objection("examples/wordcount", "internal/flow"))
+	require.NotEmpty(t, objection("examples/wordcount", "internal/sql/session"))
+	require.NotEmpty(t, objection("cmd/millrace", "internal/plan"))
 	require.Empty(t, objection("bench", "internal/flow"))
 }
 
