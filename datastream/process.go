@@ -22,10 +22,10 @@ type Input[T any] interface {
 
 type keyer interface{ keying() keying }
 
-func (s DataStream[T]) keying() keying { return keying{stream: typed.Stream(s)} } //nolint:unused // called through Input
-func (k Keyed[T]) keying() keying      { return k.by }                            //nolint:unused // called through Input
-func (DataStream[T]) holds(T)          {}                                         //nolint:unused // for Input
-func (Keyed[T]) holds(T)               {}                                         //nolint:unused // for Input
+func (s DataStream[T]) keying() keying { return keying{stream: typed.Stream(s)} }
+func (k Keyed[T]) keying() keying      { return k.by }
+func (DataStream[T]) holds(T)          {}
+func (Keyed[T]) holds(T)               {}
 
 // keyingOf treats nil as the zero stream.
 func keyingOf(in keyer) keying {
