@@ -51,6 +51,11 @@ func makeRows(n int, row func(i int) flowtest.Row) []flowtest.Row {
 // runGlobal runs a global sort as the engine does: a failure cancels the other
 // subtasks. feed pushes one subtask's input.
 func runGlobal(t testing.TB, job *flow.Job, s spec.Sort, outs []flow.Output, feed func(i int, op *subtask) error) (spilled int64, err error) {
+	return runGlobalAfter(t, job, s, outs, func(int) {}, feed)
+}
+
+// runGlobalAfter opens each subtask when await returns.
+func runGlobalAfter(t testing.TB, job *flow.Job, s spec.Sort, outs []flow.Output, await func(i int), feed func(i int, op *subtask) error) (spilled int64, err error) {
 	g := NewGlobal(s)
 	cancellable, cancel := context.WithCancelCause(t.Context())
 	defer cancel(nil)
@@ -61,6 +66,7 @@ func runGlobal(t testing.TB, job *flow.Job, s spec.Sort, outs []flow.Output, fee
 		ctx.Context, ctx.Metrics = cancellable, metrics
 		tasks.Go(func() {
 			defer ctx.Memory.Close()
+			await(i)
 			op := g.Operator()
 			err := op.Open(ctx, out)
 			if err == nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/spec"
+	"github.com/millrace/millrace/memory"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -30,6 +31,8 @@ type Global struct {
 
 	mu       sync.Mutex
 	subtasks []*subtask
+	// standIns claim the shares of subtasks that have not opened, or an early one would fill them.
+	standIns []*memory.Account
 
 	// Set while all subtasks meet, at the end of the input.
 	plan     plan
@@ -55,7 +58,10 @@ func (g *Global) Close() error {
 		}
 	}
 	closing.Wait()
-	g.subtasks, g.inMemory, g.onDisk = nil, nil, nil
+	for _, standIn := range g.standIns {
+		standIn.Close()
+	}
+	g.subtasks, g.standIns, g.inMemory, g.onDisk = nil, nil, nil, nil
 	return errors.Join(errs...)
 }
 
@@ -65,7 +71,13 @@ func (g *Global) join(s *subtask) {
 	if g.subtasks == nil {
 		g.subtasks = make([]*subtask, s.ctx.Parallelism)
 		g.running.Store(int32(s.ctx.Parallelism))
+		for range s.ctx.Parallelism {
+			standIn := s.account.Child(s.ctx.Name)
+			standIn.ClaimShare()
+			g.standIns = append(g.standIns, standIn)
+		}
 	}
+	g.standIns[s.ctx.Subtask].Close()
 	g.subtasks[s.ctx.Subtask] = s
 }
 

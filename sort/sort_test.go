@@ -15,6 +15,7 @@ import (
 
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/internal/flowtest"
+	"github.com/millrace/millrace/internal/spec"
 	"github.com/millrace/millrace/memory"
 	"github.com/millrace/millrace/vector"
 )
@@ -192,6 +193,34 @@ func TestSortsMebibyteStrings(t *testing.T) {
 		_, spilled := sortAndCheck(t, job, by(vector.Schema{intField, textField}, column), input, 2, 0)
 		require.Positive(t, spilled)
 		require.LessOrEqual(t, job.Budget.Peak(), job.Budget.Limit())
+	}
+}
+
+func TestALateSubtaskStaysWithinTheBudget(t *testing.T) {
+	texts := by(vector.Schema{textField}, 0)
+	long := flowtest.Batch(texts.Input, []flowtest.Row{{textValue(strings.Repeat("x", 1<<20+1))}})
+	for name, c := range map[string]struct {
+		sort        spec.Sort
+		input       []*vector.Batch
+		budget      int64
+		parallelism int
+	}{
+		"short rows": {by(benchSchema, 0), benchInput(300_000, 256), 4 << 20, 7},
+		"long rows":  {texts, slices.Repeat([]*vector.Batch{long}, 40), 24 << 20, 2},
+	} {
+		job, turns := flowtest.NewJob(t, c.budget, 0), make([]chan struct{}, c.parallelism+1)
+		for i := range turns {
+			turns[i] = make(chan struct{})
+		}
+		close(turns[0])
+		outs := slices.Repeat([]flow.Output{flow.OutputFunc(func(*vector.Batch) error { return nil })}, c.parallelism)
+		spilled, err := runGlobalAfter(t, job, c.sort, outs, func(i int) { <-turns[i] }, func(i int, op *subtask) error {
+			defer close(turns[i+1])
+			return deal(c.input, c.parallelism, 0)(i, op)
+		})
+		require.NoError(t, err, name)
+		require.Positive(t, spilled, name)
+		require.LessOrEqual(t, job.Budget.Peak(), c.budget, name)
 	}
 }
 

@@ -3,6 +3,7 @@ package sort
 import (
 	"cmp"
 	"context"
+	"math"
 	"math/bits"
 
 	"github.com/millrace/millrace/internal/flow"
@@ -135,10 +136,15 @@ func (s *subtask) makeRoom(n, heapBytes int) error {
 			s.heads.reserve(size)
 		}
 	}
+	fillsRun := s.buffer.Size() >= minRunBlocks*s.blockSize
+	if fillsRun && s.scratch == nil { // set aside likewise
+		s.growScratch(math.MaxInt)
+		s.growStaged(s.group.order.layout.Stride)
+	}
 	if !s.account.Pressed() && s.reserve(n, heapBytes) {
 		return nil
 	}
-	if s.buffer.Size() >= minRunBlocks*s.blockSize {
+	if fillsRun {
 		if err := s.spill(); err != nil {
 			return err
 		}
@@ -220,16 +226,28 @@ func (s *subtask) sortSegments(p *plan, t *table, segments [][]entry, out sink) 
 	for _, segment := range segments {
 		n += len(segment)
 	}
-	n = min(n, s.blockSize/4)
-	s.scratch = s.ctx.Memory.Grow(s.scratch[:0], 2*n*entrySize)
-	s.counts = s.ctx.Memory.Grow(s.counts[:0], 4*maxDigits<<digitBits(n))
+	n = s.growScratch(n)
 	scratch := cast[entry](s.scratch)
 	sorter := sorter{s.newStage(t, out), p, radix{scratch[n:], vector.Cast[uint32](s.counts)}, scratch[:n]}
 	return sorter.finish(sorter.sort(segments, position{}))
 }
 
-func (s *subtask) newStage(t *table, out sink) *stage {
-	n := max(1, min(max(s.ctx.BatchRows, chunkRows), s.ctx.BatchBytes/(8*t.stride))) * t.stride
+// growScratch makes room to sort n entries, and returns how many of them are sorted at once.
+func (s *subtask) growScratch(n int) int {
+	n = min(n, s.blockSize/4)
+	s.scratch = s.ctx.Memory.Grow(s.scratch[:0], 2*n*entrySize)
+	s.counts = s.ctx.Memory.Grow(s.counts[:0], 4*maxDigits<<digitBits(n))
+	return n
+}
+
+// growStaged makes room for a stage, and returns its size in words.
+func (s *subtask) growStaged(stride int) int {
+	n := max(1, min(max(s.ctx.BatchRows, chunkRows), s.ctx.BatchBytes/(8*stride))) * stride
 	s.staged = s.ctx.Memory.Grow(s.staged[:0], 8*n)
+	return n
+}
+
+func (s *subtask) newStage(t *table, out sink) *stage {
+	n := s.growStaged(t.stride)
 	return &stage{s.ctx, s.group.order.layout, t, out, s.limit, vector.Cast[uint64](s.staged)[:0:n]}
 }
