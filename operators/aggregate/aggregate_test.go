@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -169,6 +170,56 @@ func TestDictionariesAreToldApartByID(t *testing.T) {
 		batch(0, "c", "b", 0, 0, 0, 1), batch(0, "d", "d", 0, 1, 0, 1), batch(2, "b", "a", 0),
 	}, 0)
 	assert.Equal(t, []string{"a|4", "b|4", "c|3", "d|4"}, flowtest.SortedTexts(got))
+}
+
+func TestSeveralSmallKeysMatchTheReferenceAsTheirRangesAndDictionariesChange(t *testing.T) {
+	rng := rand.New(rand.NewPCG(5, 5))
+	s := spec.Aggregate{
+		Input: vector.Schema{{Type: int64Field.Type, Nullable: true}, {Type: int64Field.Type, Nullable: true}},
+		Keys:  []int{0, 1}, Calls: []spec.Call{fn("count")},
+	}
+	starts := []int64{0, 3, -9, 40, 1 << 40, math.MinInt64, math.MaxInt64 - 3}
+	for range 200 {
+		var batches []*vector.Batch
+		var rows []row
+		var dictionaries [2]*vector.Vector
+		near, id := starts[rng.IntN(len(starts)):], uint64(0)
+		for range 12 {
+			const n = 40
+			b := &vector.Batch{Len: n, Sel: [][]int32{nil, vector.Sequence(n)[5:]}[rng.IntN(2)]}
+			for c, last := range dictionaries {
+				if last == nil || rng.IntN(5) == 0 {
+					start := near[rng.IntN(min(3, len(near)))]
+					id++
+					last = &vector.Vector{Type: int64Field.Type, Len: n, DictID: id, Dict: int64Batch([]int64{start + 2, start, start + 3}).Columns[0]}
+					last.Encoding = []vector.Encoding{vector.Flat, vector.Dictionary}[rng.IntN(2)]
+					dictionaries[c] = last
+				}
+				v, codes := *last, vector.NewBuilder(nil, vector.Int32.Type())
+				for range n {
+					codes.AppendValue(vector.Value{Valid: c == 0 || rng.IntN(40) > 0, Int: vector.Widen(rng.Int64N(3))})
+				}
+				v.Encoding, v.Data, v.Valid = vector.Dictionary, codes.Vector().Data, codes.Vector().Valid
+				if b.Columns = append(b.Columns, &v); last.Encoding == vector.Flat {
+					b.Columns[c] = vector.NewBuilder(nil, v.Type).Flatten(&v, nil)
+				}
+			}
+			for _, i := range b.Selected() {
+				rows = append(rows, row{b.Columns[0].Value(int(i)), b.Columns[1].Value(int(i))})
+			}
+			batches = append(batches, b)
+		}
+		counts := map[string]int{}
+		for _, key := range flowtest.SortedTexts(rows) {
+			counts[key]++
+		}
+		var want []string
+		for key, count := range counts {
+			want = append(want, key+"|"+strconv.Itoa(count))
+		}
+		got, _ := runPhase(t, flowtest.NewJob(t, 0, 0), s, spec.Complete, batches, 0)
+		require.ElementsMatch(t, want, flowtest.SortedTexts(got))
+	}
 }
 
 func TestATinyBudgetSpills(t *testing.T) {

@@ -36,12 +36,7 @@ func defineAvg(arg vector.Field, keyed bool) (definition, error) {
 	}, nil
 }
 
-func (f *avg) add(g groups, args columns) error {
-	if err := f.sum.add(g, args); err != nil {
-		return err
-	}
-	return f.count.add(g, args)
-}
+func (f *avg) add(g groups, args columns) error { return f.sum.accumulate(g, args[0], true) }
 
 func (f *avg) merge(g groups, state columns) error {
 	if err := f.sum.merge(g, state[:1]); err != nil {

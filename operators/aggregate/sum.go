@@ -2,11 +2,9 @@ package aggregate
 
 import (
 	"fmt"
-	"math/bits"
 
 	"github.com/millrace/millrace/internal/convert"
 	"github.com/millrace/millrace/internal/pages"
-	"github.com/millrace/millrace/internal/simd"
 	"github.com/millrace/millrace/vector"
 )
 
@@ -61,8 +59,11 @@ func (f *sum) overflow() error {
 
 func (f *sum) merge(g groups, state columns) error { return f.add(g, state) }
 
-func (f *sum) add(g groups, args columns) error {
-	v, ok := args[0], true
+func (f *sum) add(g groups, args columns) error { return f.accumulate(g, args[0], f.nullable) }
+
+// accumulate adds to the totals and, if counts is set, the number of values to the word after each.
+func (f *sum) accumulate(g groups, v *vector.Vector, counts bool) error {
+	ok := true
 	if v.Encoding == vector.Constant && f.typ.Kind == vector.Int64 && !v.IsNull(0) && !g.same && !f.wraps {
 		ok = addConstant(g.slots(f.at), g.ids, int64(widen(f.account, &f.wide, v, 1)[0]))
 	} else {
@@ -70,12 +71,17 @@ func (f *sum) add(g groups, args columns) error {
 		if g, words = f.values(g, v); len(words) == 0 {
 			return nil
 		}
-		switch s := g.slots(f.at); f.typ.Kind {
-		case vector.Float64:
+		switch s, kind := g.slots(f.at), f.typ.Kind; {
+		case kind == vector.Float64 && counts && !g.same:
+			addAndCountFloats(s, g.ids, vector.Cast[float64](words))
+			return nil
+		case kind == vector.Int64 && counts && !g.same:
+			ok, counts = addAndCountInts(s, g.ids, vector.Cast[int64](words)), false
+		case kind == vector.Float64:
 			addFloats(s, g, vector.Cast[float64](words))
-		case vector.Uint64:
+		case kind == vector.Uint64:
 			ok = addUints(s, g.ids, words)
-		case vector.Decimal:
+		case kind == vector.Decimal:
 			ok = addToWide(s, g, words, v.Type)
 		default:
 			ok = addInts(s, g, vector.Cast[int64](words))
@@ -84,98 +90,11 @@ func (f *sum) add(g groups, args columns) error {
 	if !ok && !f.wraps {
 		return f.overflow()
 	}
-	if f.nullable {
+	if counts {
 		markSeen(g, f.at+f.typ.Width()/8)
 	}
 	return nil
 }
-
-// addConstant, like the other loops, returns false on overflow.
-func addConstant(s slots, ids []int32, c int64) bool {
-	negative := c < 0
-	for _, id := range ids {
-		total := (*int64)(s.of(id))
-		old := *total
-		if *total = old + c; old+c < old != negative {
-			return false
-		}
-	}
-	return true
-}
-
-func addInts(s slots, g groups, values []int64) bool {
-	if g.same {
-		lo, hi := simd.SumInt64(values)
-		total := (*int64)(s.of(g.ids[0]))
-		exact := vector.Widen(*total).Add(vector.Int128{Lo: lo, Hi: hi})
-		*total = int64(exact.Lo)
-		return exact.IsInt64()
-	}
-	var wrapped int64
-	values = values[:len(g.ids)]
-	for i, id := range g.ids {
-		total, value := (*int64)(s.of(id)), values[i]
-		next := *total + value
-		wrapped |= (next ^ *total) & (next ^ value)
-		*total = next
-	}
-	return wrapped >= 0
-}
-
-func addUints(s slots, ids []int32, values []uint64) bool {
-	values = values[:len(ids)]
-	for i, id := range ids {
-		total := (*uint64)(s.of(id))
-		if *total += values[i]; *total < values[i] {
-			return false
-		}
-	}
-	return true
-}
-
-func addFloats(s slots, g groups, values []float64) {
-	if g.same {
-		*(*float64)(s.of(g.ids[0])) += simd.SumFloat64(values)
-		return
-	}
-	values = values[:len(g.ids)]
-	for i, id := range g.ids {
-		*(*float64)(s.of(id)) += values[i]
-	}
-}
-
-// addToWide adds widened values of type t to 128-bit totals. No number of rows
-// that a job can read makes 64-bit values overflow those.
-func addToWide(s slots, g groups, words []uint64, t vector.Type) bool {
-	switch {
-	case t.Width() == 16:
-		var wrapped int64
-		values := vector.Cast[vector.Int128](words)[:len(g.ids)]
-		for i, id := range g.ids {
-			total, value := (*vector.Int128)(s.of(id)), values[i]
-			next := total.Add(value)
-			wrapped |= (next.Hi ^ total.Hi) & (next.Hi ^ value.Hi)
-			*total = next
-		}
-		return wrapped >= 0
-	case g.same && !t.Kind.IsUnsigned():
-		lo, hi := simd.SumInt64(vector.Cast[int64](words))
-		total := (*vector.Int128)(s.of(g.ids[0]))
-		*total = total.Add(vector.Int128{Lo: lo, Hi: hi})
-	default:
-		sign := signMask(t)
-		words = words[:len(g.ids)]
-		for i, id := range g.ids {
-			total := (*[2]uint64)(s.of(id))
-			lo, carry := bits.Add64(total[0], words[i], 0)
-			total[0], total[1] = lo, total[1]+carry+uint64(int64(words[i])>>63&sign)
-		}
-	}
-	return true
-}
-
-// signMask is all ones if the top bit of a widened value of type t is a sign.
-func signMask(t vector.Type) int64 { return int64(bit(t.Kind.IsUnsigned())) - 1 }
 
 func (f *sum) lift(dst, args columns, n int) (columns, error) {
 	v := args[0]

@@ -3,6 +3,7 @@ package read
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/millrace/millrace/formats/parquet/internal/encoding"
 	"github.com/millrace/millrace/formats/parquet/internal/meta"
@@ -59,6 +60,8 @@ func (c *chunk) fill() error {
 	return nil
 }
 
+func isLong(v vector.View) bool { return v.Len() > vector.MaxInline }
+
 func (c *chunk) readDictionary(h *meta.PageHeader) error {
 	if h.Encoding != meta.Plain && h.Encoding != meta.PlainDictionary {
 		return fmt.Errorf("encoding %d is not supported for a dictionary", h.Encoding)
@@ -72,6 +75,9 @@ func (c *chunk) readDictionary(h *meta.PageHeader) error {
 	}
 	c.dictValues.reset(meta.Plain, page)
 	c.values.dict, err = c.dictValues.next(h.Values)
+	if err == nil && c.values.dict.Type.Kind.IsView() && !slices.ContainsFunc(vector.Values[vector.View](c.values.dict), isLong) {
+		c.values.dict.Buffers = nil // so that nobody has to look for long values in each batch
+	}
 	c.values.dictID, c.dictBytes = vector.NewDictID(), len(page)/max(h.Values, 1)
 	return err
 }
