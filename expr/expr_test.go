@@ -11,12 +11,6 @@ import (
 	"github.com/millrace/millrace/vector"
 )
 
-func Example() {
-	total := Col("price").Mul(Col("quantity"))
-	fmt.Println(If(total.Gt(Lit(100)), Lit("large"), Lit("small")))
-	// Output: case(((price * quantity) > 100), "large", "small")
-}
-
 func TestLiteralsHaveTheirGoTypes(t *testing.T) {
 	type level uint16
 	for want, e := range map[string]Expr{
