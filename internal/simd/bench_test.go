@@ -51,9 +51,6 @@ func BenchmarkKernels(b *testing.B) {
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N)/n, "ns/row")
 		}
-		b.Run(kernel.name+"/native", run)
-		restore := Portable()
-		b.Run(kernel.name+"/portable", run)
-		restore()
+		b.Run(kernel.name, func(b *testing.B) { eachForm(b, run) })
 	}
 }

@@ -4,7 +4,7 @@ import mathbits "math/bits"
 
 // PositionsSlack is the spare room that lets Positions run at full speed to
 // the end of its input.
-const PositionsSlack = 8
+const PositionsSlack = 32
 
 // Positions writes the indexes of the set bits to dst in ascending order and
 // returns their count. dst must have room for all of them. Up to
@@ -13,15 +13,17 @@ func Positions(dst []int32, bits []uint64) int {
 	var word, n int
 	switch {
 	case !AVX2():
-	case isDense(bits):
-		word, n = densePositionsAVX2(dst, bits)
-	default:
+	case !isDense(bits):
 		word, n = sparsePositionsAVX2(dst, bits)
+	case avx512():
+		word, n = densePositionsAVX512(dst, bits)
+	default:
+		word, n = densePositionsAVX2(dst, bits)
 	}
 	for ; word < len(bits); word++ {
 		w, base := bits[word], int32(word*64)
 		end := n + mathbits.OnesCount64(w)
-		if end+PositionsSlack > len(dst) {
+		if end+8 > len(dst) {
 			for ; w != 0; w &= w - 1 {
 				dst[n] = base + int32(mathbits.TrailingZeros64(w))
 				n++

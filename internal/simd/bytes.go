@@ -88,6 +88,10 @@ func ClassifyWords(bits []uint64, src []byte) {
 }
 
 func classifyWordBlocks(bits []uint64, src []byte) {
+	if avx512() {
+		classifyWordsAVX512(bits, src)
+		return
+	}
 	if Vectors() {
 		classifyWordsVector(bits, src)
 		return
@@ -119,6 +123,10 @@ func ClassifyByte(bits []uint64, src []byte, c byte) {
 }
 
 func classifyByteBlocks(bits []uint64, src []byte, c byte) {
+	if avx512() {
+		classifyByteAVX512(bits, src, c)
+		return
+	}
 	if Vectors() {
 		classifyByteVector(bits, src, c)
 		return

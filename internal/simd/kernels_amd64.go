@@ -136,3 +136,18 @@ func sumInt64AVX2(values []int64) (wrapped uint64, tops int64)
 //
 //go:noescape
 func sumFloat64AVX2(lanes *[8]float64, values []float64)
+
+// classifyByteAVX512 takes a multiple of 64 bytes.
+//
+//go:noescape
+func classifyByteAVX512(bits []uint64, src []byte, c byte)
+
+// classifyWordsAVX512 takes a multiple of 64 bytes.
+//
+//go:noescape
+func classifyWordsAVX512(bits []uint64, src []byte)
+
+// densePositionsAVX512 stops at the first word that would leave under 32 spare elements in dst.
+//
+//go:noescape
+func densePositionsAVX512(dst []int32, bits []uint64) (words int, n int)

@@ -2843,3 +2843,139 @@ add_done:
 	VMOVDQU Y1, 32(CX)
 	VZEROUPPER
 	RET
+
+// func classifyByteAVX512(bits []uint64, src []byte, c byte)
+// Requires: AVX, AVX512BW
+TEXT ·classifyByteAVX512(SB), NOSPLIT, $0-49
+	MOVBQZX      c+48(FP), AX
+	VPBROADCASTB AX, Z0
+	MOVQ         bits_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	XORL         DX, DX
+	MOVQ         src_len+32(FP), BX
+	CMPQ         DX, BX
+	JGE          classify_done
+
+classify:
+	VPCMPEQB (CX)(DX*1), Z0, K1
+	KMOVQ    K1, (AX)
+	ADDQ     $0x08, AX
+	ADDQ     $0x00000040, DX
+	CMPQ     DX, BX
+	JLT      classify
+
+classify_done:
+	VZEROUPPER
+	RET
+
+// func classifyWordsAVX512(bits []uint64, src []byte)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI
+TEXT ·classifyWordsAVX512(SB), NOSPLIT, $0-48
+	VMOVDQU64 isWord<>+0(SB), Z0
+	VMOVDQU64 isWord<>+64(SB), Z1
+	MOVQ      bits_base+0(FP), AX
+	MOVQ      src_base+24(FP), CX
+	XORL      DX, DX
+	MOVQ      src_len+32(FP), BX
+	CMPQ      DX, BX
+	JGE       classify_done
+
+classify:
+	VMOVDQU64 (CX)(DX*1), Z2
+	VMOVDQA64 Z2, Z3
+	VPERMI2B  Z1, Z0, Z3
+	VPANDNQ   Z3, Z2, Z2
+	VPMOVB2M  Z2, K1
+	KMOVQ     K1, (AX)
+	ADDQ      $0x08, AX
+	ADDQ      $0x00000040, DX
+	CMPQ      DX, BX
+	JLT       classify
+
+classify_done:
+	VZEROUPPER
+	RET
+
+DATA isWord<>+0(SB)/8, $0x0000000000000000
+DATA isWord<>+8(SB)/8, $0x0000000000000000
+DATA isWord<>+16(SB)/8, $0x0000000000000000
+DATA isWord<>+24(SB)/8, $0x0000000000000000
+DATA isWord<>+32(SB)/8, $0x0000000000000000
+DATA isWord<>+40(SB)/8, $0x0000000000000000
+DATA isWord<>+48(SB)/8, $0x8080808080808080
+DATA isWord<>+56(SB)/8, $0x0000000000008080
+DATA isWord<>+64(SB)/8, $0x8080808080808000
+DATA isWord<>+72(SB)/8, $0x8080808080808080
+DATA isWord<>+80(SB)/8, $0x8080808080808080
+DATA isWord<>+88(SB)/8, $0x8000000000808080
+DATA isWord<>+96(SB)/8, $0x8080808080808000
+DATA isWord<>+104(SB)/8, $0x8080808080808080
+DATA isWord<>+112(SB)/8, $0x8080808080808080
+DATA isWord<>+120(SB)/8, $0x0000000000808080
+GLOBL isWord<>(SB), RODATA|NOPTR, $128
+
+// func densePositionsAVX512(dst []int32, bits []uint64) (words int, n int)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI2, POPCNT
+TEXT ·densePositionsAVX512(SB), NOSPLIT, $0-64
+	VMOVDQU64    byteIndexes<>+0(SB), Z0
+	MOVL         $0x00000040, AX
+	MOVQ         dst_base+0(FP), CX
+	XORL         DX, DX
+	VPBROADCASTD AX, Z1
+	VPXORD       Z1, Z1, Z2
+	MOVQ         bits_base+24(FP), AX
+	MOVQ         dst_len+8(FP), BX
+	XORL         SI, SI
+	SUBQ         $0x20, BX
+	MOVQ         bits_len+32(FP), DI
+	CMPQ         SI, DI
+	JGE          word_done
+
+word:
+	POPCNTQ       (AX)(SI*8), R8
+	ADDQ          DX, R8
+	CMPQ          R8, BX
+	JGT           word_done
+	KMOVQ         (AX)(SI*8), K1
+	VPCOMPRESSB.Z Z0, K1, Z3
+	VPMOVZXBD     X3, Z4
+	VPADDD        Z2, Z4, Z4
+	VMOVDQU32     Z4, (CX)(DX*4)
+	VEXTRACTI32X4 $0x01, Z3, X4
+	VPMOVZXBD     X4, Z4
+	VPADDD        Z2, Z4, Z4
+	VMOVDQU32     Z4, 64(CX)(DX*4)
+	LEAQ          32(DX), R9
+	CMPQ          R8, R9
+	JLE           written
+	VEXTRACTI32X4 $0x02, Z3, X4
+	VPMOVZXBD     X4, Z4
+	VPADDD        Z2, Z4, Z4
+	VMOVDQU32     Z4, 128(CX)(DX*4)
+	VEXTRACTI32X4 $0x03, Z3, X3
+	VPMOVZXBD     X3, Z3
+	VPADDD        Z2, Z3, Z3
+	VMOVDQU32     Z3, 192(CX)(DX*4)
+
+written:
+	MOVQ   R8, DX
+	VPADDD Z1, Z2, Z2
+	ADDQ   $0x00000001, SI
+	CMPQ   SI, DI
+	JLT    word
+
+word_done:
+	MOVQ SI, words+48(FP)
+	MOVQ DX, n+56(FP)
+	VZEROUPPER
+	RET
+
+DATA byteIndexes<>+0(SB)/8, $0x0706050403020100
+DATA byteIndexes<>+8(SB)/8, $0x0f0e0d0c0b0a0908
+DATA byteIndexes<>+16(SB)/8, $0x1716151413121110
+DATA byteIndexes<>+24(SB)/8, $0x1f1e1d1c1b1a1918
+DATA byteIndexes<>+32(SB)/8, $0x2726252423222120
+DATA byteIndexes<>+40(SB)/8, $0x2f2e2d2c2b2a2928
+DATA byteIndexes<>+48(SB)/8, $0x3736353433323130
+DATA byteIndexes<>+56(SB)/8, $0x3f3e3d3c3b3a3938
+GLOBL byteIndexes<>(SB), RODATA|NOPTR, $64

@@ -10,6 +10,10 @@ func densePositionsAVX2([]int32, []uint64) (int, int)  { panic(noAVX2) }
 func sparsePositionsAVX2([]int32, []uint64) (int, int) { panic(noAVX2) }
 func edgesAVX2([]uint64)                               { panic(noAVX2) }
 
+func classifyWordsAVX512([]uint64, []byte)              { panic(noAVX2) }
+func classifyByteAVX512([]uint64, []byte, byte)         { panic(noAVX2) }
+func densePositionsAVX512([]int32, []uint64) (int, int) { panic(noAVX2) }
+
 func makeViewsAVX2([]View, []byte, int32, []int32) int { panic(noAVX2) }
 func longViewsAVX2([]int32, []View) int                { panic(noAVX2) }
 

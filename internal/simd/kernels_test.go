@@ -79,7 +79,7 @@ func TestPositionsListSetBitsAtAnyDensity(t *testing.T) {
 			return w
 		})
 		want := setIn(bits)
-		dst := fill(tr, len(want)+tr.IntN(2)*tr.IntN(12), tr.anyInt32)
+		dst := fill(tr, len(want)+tr.IntN(2)*tr.IntN(PositionsSlack+4), tr.anyInt32)
 		require.Equal(t, want, dst[:Positions(dst, bits)])
 		if len(want) > 0 {
 			require.Panics(t, func() { Positions(dst[len(dst)-len(want)+1:], bits) })

@@ -14,21 +14,26 @@ type trial struct {
 	regions [][]byte
 }
 
-// bothForms runs test with the kernels of this machine and with the portable ones.
-func bothForms(t *testing.T, test func(*testing.T)) {
+// eachForm runs a test or benchmark with each set of kernels that this machine has.
+func eachForm[T interface{ Run(string, func(T)) bool }](t T, test func(T)) {
 	t.Run("native", test)
+	if avx512() {
+		useAVX512.Store(false)
+		defer useAVX512.Store(true)
+		t.Run("avx2", test)
+	}
 	defer Portable()()
 	t.Run("portable", test)
 }
 
-// trials checks a property in both forms, for every small length and some
+// trials checks a property in each form, for every small length and some
 // large ones, with slices that start after and that end at a guard page.
 func trials(t *testing.T, property func(*testing.T, *trial)) {
 	var regions [][]byte
 	for range 3 {
 		regions = append(regions, guarded(t, 1<<20))
 	}
-	bothForms(t, func(t *testing.T) {
+	eachForm(t, func(t *testing.T) {
 		random := rand.New(rand.NewPCG(1, 2))
 		for n := range 220 {
 			if n >= 200 {

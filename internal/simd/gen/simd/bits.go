@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -58,16 +60,17 @@ func bitKernels() {
 	edges()
 }
 
-const (
-	positionsSignature = "func(dst []int32, bits []uint64) (words, n int)"
-	positionsDoc       = "stops at the first word that would leave under 8 spare elements in dst."
-)
+const positionsSignature = "func(dst []int32, bits []uint64) (words, n int)"
+
+func positionsDoc(spare uint8) string {
+	return fmt.Sprintf("stops at the first word that would leave under %d spare elements in dst.", spare)
+}
 
 // eachWord runs body for each word that dst has room for. end is n plus the
 // word's count of set bits.
-func eachWord(n reg.Register, body func(word Mem, end reg.Register)) {
+func eachWord(n reg.Register, spare uint8, body func(word Mem, end reg.Register)) {
 	bits, limit, i := Base("bits"), Len("dst"), Zero()
-	SUBQ(U8(8), limit)
+	SUBQ(U8(spare), limit)
 	Loop("word", i, Len("bits"), 1, func() {
 		end := GP64()
 		POPCNTQ(At(bits, i, 8), end)
@@ -82,13 +85,13 @@ func eachWord(n reg.Register, body func(word Mem, end reg.Register)) {
 }
 
 func densePositions() {
-	Kernel("densePositionsAVX2", positionsSignature, positionsDoc)
+	Kernel("densePositionsAVX2", positionsSignature, positionsDoc(8))
 	w, step := newIndexWriter(), Splat32(64)
 	var bases [8]reg.VecVirtual
 	for b := range bases {
 		bases[b] = Splat32(uint32(8 * b))
 	}
-	eachWord(w.n, func(word Mem, _ reg.Register) {
+	eachWord(w.n, 8, func(word Mem, _ reg.Register) {
 		for b, base := range bases {
 			mask := GP64()
 			MOVBLZX(word.Offset(b), mask.As32())
@@ -99,9 +102,9 @@ func densePositions() {
 }
 
 func sparsePositions() {
-	Kernel("sparsePositionsAVX2", positionsSignature, positionsDoc)
+	Kernel("sparsePositionsAVX2", positionsSignature, positionsDoc(8))
 	dst, n, base := Base("dst"), Zero(), Zero()
-	eachWord(n, func(word Mem, end reg.Register) {
+	eachWord(n, 8, func(word Mem, end reg.Register) {
 		rest := GP64()
 		MOVQ(word, rest)
 		Label("four")

@@ -57,12 +57,14 @@ func flipCase() {
 	returnIsZero(tops)
 }
 
+const wordBytes = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
 // classifyWords looks up both nibbles. Each high nibble that has word bytes
 // owns a bit, which is set in the entries of the low nibbles that it accepts.
 func classifyWords() {
 	Kernel("classifyWordsVector", "func(bits []uint64, src []byte)", "takes a multiple of 64 bytes.")
 	var byLow, byHigh [16]byte
-	for _, c := range []byte("0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ") {
+	for _, c := range []byte(wordBytes) {
 		byHigh[c>>4] = 1 << (c>>4 - 3)
 		byLow[c&15] |= byHigh[c>>4]
 	}

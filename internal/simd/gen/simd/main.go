@@ -13,5 +13,6 @@ func main() {
 	selectKernels()
 	memoryKernels()
 	sumKernels()
+	avx512Kernels()
 	build.Generate()
 }
