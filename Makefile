@@ -2,6 +2,7 @@ GOLANGCI_LINT ?= golangci-lint
 # These have modules of their own, so that users do not download their dependencies.
 GENERATOR := internal/simd/gen
 ADBC := cmd/millrace/adbctest
+API := api
 PLATFORMS ?= linux/arm64 darwin/arm64 windows/amd64
 DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 RUNS ?= 5
@@ -17,12 +18,15 @@ VECTORIZED := ./internal/simd ./internal/swiss ./internal/keys ./internal/text .
 TEST := go test -vet=off
 # Most of the tests' time is the compiler's, on the generic APIs. Without inlining that takes half as long.
 GENERIC := cluster connectors/... dataset datastream docs engine enginetest examples/... internal/compat lib/... monitor table/...
-QUICK := $(TEST) $(foreach p,$(GENERIC),-gcflags='./$(p)=-l -dwarf=false')
+UNINLINED := $(foreach p,$(GENERIC),-gcflags='./$(p)=-l -dwarf=false')
+QUICK := $(TEST) $(UNINLINED)
 # Compiling for another platform is a check, and much quicker without optimizing.
 UNOPTIMIZED := -gcflags='all=-N -l -dwarf=false'
 export CGO_ENABLED := 0
+# With its profile, the command has all that it imports compiled once more. Only dist and bench ask for that.
+export GOFLAGS := $(strip $(shell go env GOFLAGS) -pgo=off)
 
-.PHONY: test test-integration test-python soak race portable neon lint typecheck cross dist generate bench fuzz
+.PHONY: test test-integration test-python soak race portable neon lint typecheck cross dist generate api check-api bench pgo fuzz
 
 # The benchmarks' programs have no tests, and are slow to compile.
 test:
@@ -53,7 +57,7 @@ neon:
 	GOOS=linux GOARCH=arm64 $(TEST) $(UNOPTIMIZED) -exec qemu-aarch64 -run 'Case|Classif' ./internal/simd ./internal/jsonio
 
 lint:
-	for module in . $(GENERATOR) $(ADBC); do (cd $$module && $(GOLANGCI_LINT) run ./...) || exit; done
+	for module in . $(GENERATOR) $(ADBC) $(API); do (cd $$module && $(GOLANGCI_LINT) run ./...) || exit; done
 
 typecheck:
 	npx --yes -p typescript@5 tsc -p monitor/dashboard
@@ -69,15 +73,28 @@ cross:
 dist:
 	for platform in $(DIST_PLATFORMS); do \
 		export GOOS=$${platform%/*} GOARCH=$${platform#*/}; echo $$platform; \
-		go build -trimpath -ldflags='-s -w' -o dist/millrace-$$GOOS-$$GOARCH$$(go env GOEXE) ./cmd/millrace || exit; \
+		go build -pgo=auto -trimpath -ldflags='-s -w' -o dist/millrace-$$GOOS-$$GOARCH$$(go env GOEXE) ./cmd/millrace || exit; \
 	done
 
 generate:
 	go generate ./...
 
+# Lists the exported API in api/millrace.txt. Both of these reuse what make test has compiled.
+api:
+	@go run -C $(API) . write $(UNINLINED)
+
+# Fails if apidiff finds a change that is incompatible with the listing, or if the listing is stale.
+check-api:
+	@cd $(API) && $(TEST) .
+	@go run -C $(API) . check $(UNINLINED)
+
 # make bench SUITES=wordcount RUNS=3
 bench:
 	@go run ./bench -runs $(RUNS) $(SUITES)
+
+# Rewrites cmd/millrace/default.pgo. It needs the peers duckdb and python, for its data.
+pgo:
+	go run ./bench -pgo
 
 # Runs every fuzz target for FUZZTIME.
 fuzz:

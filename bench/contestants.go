@@ -20,7 +20,7 @@ func duckDB(script, data string, settings ...string) contestant {
 func millraceSQL(name string, args ...string) contestant {
 	return contestant{
 		name: name, env: []string{"GOMAXPROCS=2"},
-		build:   []string{"go", "build", "-o", "$BIN/millrace", "./cmd/millrace"},
+		build:   []string{"go", "build", "-pgo=auto", "-o", "$BIN/millrace", "./cmd/millrace"},
 		command: append([]string{"$BIN/millrace", "sql"}, args...),
 	}
 }

@@ -3,8 +3,9 @@
 // the module's root, on Linux:
 //
 //	go run ./bench [-runs N] [-alone] [SUITE[/JOB]...]
+//	go run ./bench -pgo
 //
-// README.md describes the cache and the columns.
+// README.md describes the cache, the columns, the chart and the profile.
 package main
 
 import (
@@ -81,9 +82,15 @@ func main() {
 	log.SetFlags(0)
 	runs := flag.Int("runs", 5, "runs of each contestant")
 	alone := flag.Bool("alone", false, "skip the peers")
+	pgo := flag.Bool("pgo", false, "write "+profileFile+" instead")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := runSuites(ctx, flag.Args(), *runs, *alone)
+	var err error
+	if *pgo {
+		err = train(ctx)
+	} else {
+		err = runSuites(ctx, flag.Args(), *runs, *alone)
+	}
 	stop()
 	if err != nil {
 		log.Fatal("bench: ", err)
@@ -103,6 +110,16 @@ func runSuites(ctx context.Context, names []string, runs int, alone bool) error 
 		return err
 	}
 	r.alone = alone
+	record, err := newRecorder(".")
+	if err != nil {
+		return err
+	}
+	return r.report(ctx, jobs, record)
+}
+
+// report runs jobs, prints their tables, and records those that the chart shows.
+func (r *runner) report(ctx context.Context, jobs []job, record *recorder) error {
+	var unrecorded error // it must not cost the tables
 	var summed []outcome
 	for i, j := range jobs {
 		if slices.ContainsFunc(j.needs, func(peer string) bool { return !r.installed(peer) }) {
@@ -113,6 +130,7 @@ func runSuites(ctx context.Context, names []string, runs int, alone bool) error 
 		if err != nil {
 			return fmt.Errorf("%s: %w", j.title, err)
 		}
+		unrecorded = cmp.Or(record.add(j, results), unrecorded)
 		if j.summary == "" {
 			fmt.Println(table(j, results))
 			continue
@@ -126,7 +144,7 @@ func runSuites(ctx context.Context, names []string, runs int, alone bool) error 
 			summed = nil
 		}
 	}
-	return nil
+	return unrecorded
 }
 
 // pick returns the jobs that the names select, or all if there are no names.

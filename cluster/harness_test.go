@@ -89,7 +89,7 @@ var buildCommand = sync.OnceValues(func() (_ string, err error) {
 		return "", err
 	}
 	path := filepath.Join(binaries, "millrace")
-	if output, err := exec.Command("go", "build", "-o", path, "../cmd/millrace").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-pgo=off", "-o", path, "../cmd/millrace").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, output)
 	}
 	return path, nil

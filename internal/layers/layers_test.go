@@ -38,7 +38,7 @@ var layers = [][]string{
 	{"engine"},
 	{"dataset", "datastream", "table"},
 	{"formats", "connectors", "lib", "monitor", "cluster", "enginetest", "internal/sql/sqltest"},
-	{"cmd", "examples", "bench"},
+	{"cmd", "examples", "bench", "api"},
 }
 
 var (

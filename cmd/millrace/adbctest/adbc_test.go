@@ -27,7 +27,7 @@ func startServer(t *testing.T) string {
 	binary := os.Getenv("MILLRACE_BIN")
 	if binary == "" {
 		binary = filepath.Join(t.TempDir(), "millrace")
-		output, err := exec.Command("go", "build", "-C", "..", "-ldflags=-w", "-o", binary).CombinedOutput()
+		output, err := exec.Command("go", "build", "-C", "..", "-pgo=off", "-ldflags=-w", "-o", binary).CombinedOutput()
 		require.NoError(t, err, "%s", output)
 	}
 	server := exec.Command(binary, "serve", "--listen", "0", "--flight", "0", "--data", t.TempDir(), "--while-stdin")
