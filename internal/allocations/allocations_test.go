@@ -95,20 +95,20 @@ func TestSQLAllocatesNothingPerBatch(t *testing.T) {
 	}
 	const scan = "SELECT k + v + SECOND(ts), s FROM "
 	for _, c := range []struct{ name, mode, query string }{
-		{"CSV", "batch", scan + "csv_N"},
-		{"JSON", "batch", scan + "json_N"},
-		{"Parquet", "batch", scan + "parquet_N"},
-		{"filter and projection", "batch", "SELECT CASE WHEN k > 9 THEN k * v ELSE 0 END, UPPER(s) FROM csv_N WHERE v > 100 AND s LIKE '%1%'"},
-		{"hash aggregate", "batch", "SELECT SUM(v) + COUNT(*) + MAX(k), s FROM csv_N GROUP BY s"},
-		{"hash join probe", "batch", "SELECT v + n, s FROM csv_N JOIN (SELECT k AS id, COUNT(*) AS n FROM csv_N GROUP BY k) ON k = id"},
-		{"sort", "batch", "SELECT ROW_NUMBER() OVER (PARTITION BY k ORDER BY s, v), s FROM csv_N"},
-		{"exchange and group aggregate", "streaming", "SELECT SUM(v) + COUNT(*) + MAX(k), s FROM csv_N GROUP BY s"},
-		{"window aggregate", "streaming", `SELECT SUM(v), s FROM TABLE(HOP(TABLE csv_N, DESCRIPTOR(ts), INTERVAL '10' SECOND, INTERVAL '20' SECOND))
+		{"CSV", "batch", scan + "csv_#"},
+		{"JSON", "batch", scan + "json_#"},
+		{"Parquet", "batch", scan + "parquet_#"},
+		{"filter and projection", "batch", "SELECT CASE WHEN k > 9 THEN k * v ELSE 0 END, UPPER(s) FROM csv_# WHERE v > 100 AND s LIKE '%1%'"},
+		{"hash aggregate", "batch", "SELECT SUM(v) + COUNT(*) + MAX(k), s FROM csv_# GROUP BY s"},
+		{"hash join probe", "batch", "SELECT v + n, s FROM csv_# JOIN (SELECT k AS id, COUNT(*) AS n FROM csv_# GROUP BY k) ON k = id"},
+		{"sort", "batch", "SELECT ROW_NUMBER() OVER (PARTITION BY k ORDER BY s, v), s FROM csv_#"},
+		{"exchange and group aggregate", "streaming", "SELECT SUM(v) + COUNT(*) + MAX(k), s FROM csv_# GROUP BY s"},
+		{"window aggregate", "streaming", `SELECT SUM(v), s FROM TABLE(HOP(TABLE csv_#, DESCRIPTOR(ts), INTERVAL '10' SECOND, INTERVAL '20' SECOND))
 			GROUP BY window_start, window_end, s`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			assertNonePerBatch(t, func(rows int) {
-				query := strings.ReplaceAll(c.query, "_N", fmt.Sprint("_", rows))
+				query := strings.ReplaceAll(c.query, "#", fmt.Sprint(rows))
 				require.NoError(t, s.Exec(t.Context(), "SET 'execution.runtime-mode' = '"+c.mode+"'; INSERT INTO nowhere "+query))
 			})
 		})

@@ -47,9 +47,10 @@ func (r *reader) Read() (*vector.Batch, error) {
 		} else if err != nil {
 			return nil, placed(r.Chunks, err)
 		}
-		for _, fault := range faults {
+		for i := range faults {
+			fault := &faults[i]
 			if r.policy.Action == connector.Fail && r.policy.DeadLetter == nil || errors.Is(fault.Err, errSample) {
-				return nil, placed(r.Chunks, &fault)
+				return nil, placed(r.Chunks, fault)
 			}
 			if err := r.Reject(r.policy, fault.Bad); err != nil {
 				return nil, err
