@@ -17,7 +17,7 @@ var (
 	// errSample ends the error of a record that only inference made wrong. No policy applies to one.
 	errSample   = errors.New("raise the option SampleBytes, or declare the schema")
 	errNewField = fmt.Errorf("the field is not among those inferred; %w", errSample)
-	errNotNull  = errors.New("the field is null or missing, but its column cannot be NULL; give the column the key's name (in Go with a millrace tag, as json tags are not read), or let it be NULL (in Go, a pointer)")
+	errNotNull  = errors.New("the field is null or missing, but its column cannot be NULL; give the column the key's name (in Go with a json or millrace tag), or let it be NULL (in Go, a pointer)")
 )
 
 // column is a field at any depth: where its values are in the text, and then their vector.

@@ -227,7 +227,7 @@ func (c *codec) mapFields(t reflect.Type, offset uintptr, path string, outer []r
 		name, option, _ := strings.Cut(tag, ",")
 		name = cmp.Or(name, jsonName(f.Tag))
 		switch {
-		case tag == "-" || f.Name == "_":
+		case isLeftOut(f.Tag) || f.Name == "_":
 			c.skips = true
 			continue
 		case f.Anonymous && tag == "" && name == "" && formOf(f.Type) == formStruct:

@@ -178,11 +178,12 @@ func TestAJSONTagNamesAFieldThatOurTagDoesNot(t *testing.T) {
 		Day     time.Time `json:"when" millrace:",date"`
 		Options int       `json:",omitempty"`
 		Hidden  int       `json:"-"`
+		Kept    int       `json:"-" millrace:"kept"`
 		Dropped int       `json:"dropped" millrace:"-"`
 		inner   `json:"nested"`
 	}]()
 	require.NoError(t, err)
-	require.Equal(t, []string{"named_so", "ours_wins", "when", "Options", "Hidden", "nested"}, mapping.Schema().Names())
+	require.Equal(t, []string{"named_so", "ours_wins", "when", "Options", "kept", "nested"}, mapping.Schema().Names())
 	require.Equal(t, vector.Date, mapping.Schema()[2].Type.Kind)
 }
 

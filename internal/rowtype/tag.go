@@ -1,6 +1,7 @@
 package rowtype
 
 import (
+	"cmp"
 	"reflect"
 	"strconv"
 	"strings"
@@ -8,8 +9,13 @@ import (
 	"github.com/millrace/millrace/vector"
 )
 
-// jsonName returns the name in a field's json tag, if it has one. A field that JSON
-// leaves out is a column all the same, or its value would be lost between operators.
+// isLeftOut reports whether a field's tags keep it from being a column. Ours overrules the json tag,
+// which must count because it is what keeps a secret out of what a program writes.
+func isLeftOut(tag reflect.StructTag) bool {
+	return cmp.Or(tag.Get("millrace"), tag.Get("json")) == "-"
+}
+
+// jsonName returns the name in a field's json tag, if it has one.
 func jsonName(tag reflect.StructTag) string {
 	value := tag.Get("json")
 	if value == "-" {
