@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/millrace/millrace/connector"
@@ -42,7 +44,7 @@ func (b *Backoff) Wait(cause error) error {
 	if b.Limit > 0 && time.Since(b.since) >= b.Limit {
 		return fmt.Errorf("%s: gave up after %d attempts in %v: %w", b.What, b.failures, b.Limit, cause)
 	}
-	b.report(fmt.Sprintf("%s: retrying after attempt %d: %v", b.What, b.failures, cause))
+	b.report(fmt.Sprintf("%s: retrying after attempt %d: %v", b.What, b.failures, oneLine(cause)))
 
 	pause := min(firstPause<<min(b.failures-1, 10), longestPause)
 	timer := time.NewTimer(pause/2 + rand.N(pause/2))
@@ -53,6 +55,12 @@ func (b *Backoff) Wait(cause error) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// oneLine suits an error to a job's status. A client that tries an address in several ways gives a line for each, often the same.
+func oneLine(err error) string {
+	lines := strings.FieldsFunc(err.Error(), func(c rune) bool { return c == '\n' || c == '\t' })
+	return strings.Join(slices.Compact(lines), " ")
 }
 
 // Reset notes a success, and clears the report.

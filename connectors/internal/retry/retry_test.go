@@ -41,3 +41,7 @@ func TestEndsAtALastingErrorAtTheLimitAndWithTheJob(t *testing.T) {
 		require.ErrorIs(t, backoff.Do(always, fail), context.DeadlineExceeded)
 	})
 }
+
+func TestAnErrorOfSeveralLinesIsReportedInOne(t *testing.T) {
+	require.Equal(t, "cannot connect: refused timed out", oneLine(errors.New("cannot connect:\n\trefused\n\trefused\n\ttimed out")))
+}
