@@ -32,6 +32,7 @@ type Hit struct {
 
 func slowest(shared *engine.Env) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).EnableFullDuplex() // or the first reply may close the body
 		env := shared.With()
 		hits := dataset.Read[Hit](env, filesystem.FromReader(r.Body, json.Format()))
 		hits.GroupBy("Path").Max("latency_ms").Write(filesystem.ToWriter(w, json.Format()))
