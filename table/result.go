@@ -17,20 +17,20 @@ import (
 	"github.com/millrace/millrace/vector"
 )
 
-// Kind says what a statement's result holds.
-type Kind uint8
+// ResultKind says what a statement's result holds.
+type ResultKind uint8
 
 // The kinds of result.
 const (
-	Done    Kind = iota // nothing: the statement changed the catalog or a setting
-	Rows                // the rows of a query, SHOW, DESCRIBE or a bare SET
-	Written             // an INSERT, a statement set or CREATE TABLE AS, which has ended
-	Text                // the text of EXPLAIN or SHOW CREATE, which is also its one row
+	Done    ResultKind = iota // nothing: the statement changed the catalog or a setting
+	Rows                      // the rows of a query, SHOW, DESCRIBE or a bare SET
+	Written                   // an INSERT, a statement set or CREATE TABLE AS, which has ended
+	Text                      // the text of EXPLAIN or SHOW CREATE, which is also its one row
 )
 
 // Result is the outcome of one statement. It belongs to one goroutine.
 type Result struct {
-	kind    Kind
+	kind    ResultKind
 	table   *Table // nil if it has no rows
 	text    string
 	config  session.Config
@@ -94,7 +94,7 @@ func (e *Env) complete(ctx context.Context, o *session.Outcome) (r *Result, err 
 }
 
 // Kind says what the result holds.
-func (r *Result) Kind() Kind { return r.kind }
+func (r *Result) Kind() ResultKind { return r.kind }
 
 // Table returns the rows as a table, or nil for the kinds [Done] and [Written].
 func (r *Result) Table() *Table { return r.table }

@@ -28,7 +28,7 @@ type Statement struct {
 	SQL          string
 	Line, Column int
 	// Kind is Written for a job that writes tables, Rows for a query, Text for what only describes, and otherwise Done.
-	Kind table.Kind
+	Kind table.ResultKind
 	// Defines reports that the statement changes the catalog.
 	Defines bool
 	// Settings are those that the script has set so far. Statements share the map, so it must not be changed.
