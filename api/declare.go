@@ -68,12 +68,8 @@ func body(head string, members []string) (text string) {
 		text = "_ func()\n"
 	}
 	for _, member := range members {
-		switch member {
-		case "comparable":
-		case "unexported methods":
-			text += "unexported()\n"
-		default:
-			text += strings.TrimPrefix(member, "embedded ") + "\n"
+		if member != "comparable" {
+			text += strings.TrimPrefix(strings.TrimPrefix(member, "embedded "), "unexported ") + "\n"
 		}
 	}
 	return text

@@ -119,16 +119,12 @@ func (l *lister) contract(head string, t *types.Interface) {
 		return
 	}
 	l.add("%s interface", head)
-	sealed := false
 	for method := range t.Methods() {
 		if method.Exported() {
 			l.add("%s interface, %s%s", head, method.Name(), l.signature(method.Type()))
-		} else {
-			sealed = true
+		} else { // its name tells which other interfaces this one implements
+			l.add("%s interface, unexported %s()", head, method.Name())
 		}
-	}
-	if sealed {
-		l.add("%s interface, unexported methods", head)
 	}
 }
 
