@@ -11,7 +11,7 @@ const (
 	sampledRows = 64 // of a batch
 	// The first batches are all sampled, so that a small job's figures are close. Later, one in sampleEvery is.
 	firstBatches = 64
-	sampleEvery  = 32
+	sampleEvery  = 256
 )
 
 // byteSampler estimates the sizes of batches from some of their rows. It is exact for rows of one size.
