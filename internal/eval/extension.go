@@ -29,9 +29,6 @@ func Convert(e *scalar.Expr, to vector.Type, try bool) *scalar.Expr {
 	return foldNode(newCast(WrappingCast, e, to))
 }
 
-// Exactly returns a literal number or time as another type, or nil if that would change its value.
-func Exactly(literal *scalar.Expr, to vector.Type) *scalar.Expr { return exactly(literal, to) }
-
 // Traits says what a function may do, beyond giving NULL for a NULL argument.
 type Traits uint8
 
@@ -109,9 +106,6 @@ func (k Kernel) Wide() Kernel {
 
 // Total makes a kernel of a function of one stored value that cannot fail.
 func Total[A, R vector.Element](apply func(A) R) Kernel { return total(apply) }
-
-// Unary makes a kernel of a function of one stored value.
-func Unary[A, R vector.Element](apply func(A) (R, error)) Kernel { return unary(apply) }
 
 // Binary makes a kernel of a function of two stored values.
 func Binary[A, B, R vector.Element](apply func(A, B) (R, error)) Kernel { return binary(apply) }

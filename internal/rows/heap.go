@@ -25,9 +25,6 @@ type Heap struct {
 	capacity    int
 }
 
-// NewHeap returns an empty heap. The account may be nil.
-func NewHeap(account *memory.Account) *Heap { return &Heap{account: account, step: 1} }
-
 // Pages lends the buffers of the heap's views, until the heap next changes.
 func (h *Heap) Pages() [][]byte { return h.pages }
 

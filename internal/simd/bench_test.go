@@ -41,7 +41,6 @@ func BenchmarkKernels(b *testing.B) {
 		{"Gather4", func() { Gather(out, ints, ints) }},
 		{"Gather8", func() { Gather(hashes, cast[uint64](longs), ints) }},
 		{"Gather16", func() { Gather(gathered, views, ints) }},
-		{"SumInt32", func() { SumInt32(ints) }},
 		{"SumInt64", func() { SumInt64(longs) }},
 		{"SumFloat64", func() { SumFloat64(floats) }},
 	} {

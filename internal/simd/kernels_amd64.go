@@ -122,11 +122,6 @@ func prefetchRows(base *byte, stride int, ids []int32)
 //go:noescape
 func prefetchBuckets(base *byte, hashes []uint64, mask uint64)
 
-// sumInt32AVX2 takes a multiple of 16 values.
-//
-//go:noescape
-func sumInt32AVX2(values []int32) int64
-
 // sumInt64AVX2 takes a multiple of 8 values. Each top half is added with a bias of 2^31.
 //
 //go:noescape

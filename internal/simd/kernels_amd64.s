@@ -2711,53 +2711,6 @@ line:
 line_done:
 	RET
 
-// func sumInt32AVX2(values []int32) int64
-// Requires: AVX, AVX2
-TEXT ·sumInt32AVX2(SB), NOSPLIT, $0-32
-	MOVQ         values_base+0(FP), AX
-	XORL         CX, CX
-	MOVQ         $0x0000000000000000, DX
-	VMOVQ        DX, X0
-	VPBROADCASTQ X0, Y0
-	MOVQ         $0x0000000000000000, DX
-	VMOVQ        DX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x0000000000000000, DX
-	VMOVQ        DX, X2
-	VPBROADCASTQ X2, Y2
-	MOVQ         $0x0000000000000000, DX
-	VMOVQ        DX, X3
-	VPBROADCASTQ X3, Y3
-	MOVQ         values_len+8(FP), DX
-	CMPQ         CX, DX
-	JGE          add_done
-
-add:
-	VPMOVSXDQ (AX)(CX*4), Y4
-	VPADDQ    Y4, Y0, Y0
-	VPMOVSXDQ 16(AX)(CX*4), Y4
-	VPADDQ    Y4, Y1, Y1
-	VPMOVSXDQ 32(AX)(CX*4), Y4
-	VPADDQ    Y4, Y2, Y2
-	VPMOVSXDQ 48(AX)(CX*4), Y4
-	VPADDQ    Y4, Y3, Y3
-	ADDQ      $0x00000010, CX
-	CMPQ      CX, DX
-	JLT       add
-
-add_done:
-	VPADDQ  Y1, Y0, Y0
-	VPADDQ  Y2, Y0, Y0
-	VPADDQ  Y3, Y0, Y0
-	VPERMQ  $0x4e, Y0, Y1
-	VPADDQ  Y1, Y0, Y0
-	VPSHUFD $0x4e, Y0, Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVQ   X0, AX
-	MOVQ    AX, ret+24(FP)
-	VZEROUPPER
-	RET
-
 // func sumInt64AVX2(values []int64) (wrapped uint64, tops int64)
 // Requires: AVX, AVX2
 TEXT ·sumInt64AVX2(SB), NOSPLIT, $0-40

@@ -32,6 +32,5 @@ func gather4AVX2(_, _ *byte, _ int32, _ []int32) int  { panic(noAVX2) }
 func gather8AVX2(_, _ *byte, _ int32, _ []int32) int  { panic(noAVX2) }
 func gather16AVX2(_, _ *byte, _ int32, _ []int32) int { panic(noAVX2) }
 
-func sumInt32AVX2([]int32) int64            { panic(noAVX2) }
 func sumInt64AVX2([]int64) (uint64, int64)  { panic(noAVX2) }
 func sumFloat64AVX2(*[8]float64, []float64) { panic(noAVX2) }

@@ -186,13 +186,6 @@ func TestGatherCopiesAndChecksIndexes(t *testing.T) {
 
 func TestIntegerSumsAreExact(t *testing.T) {
 	trials(t, func(t *testing.T, tr *trial) {
-		narrow := fill(tr, tr.n, tr.anyInt32)
-		var sum int64
-		for _, v := range narrow {
-			sum += int64(v)
-		}
-		require.Equal(t, sum, SumInt32(narrow))
-
 		usual := []int64{math.MinInt64, -1, math.MaxInt64, tr.Int64()}[tr.IntN(4)]
 		wide := fill(tr, tr.n, func() int64 { return []int64{usual, usual, int64(tr.Uint64())}[tr.IntN(3)] })
 		want := new(big.Int)

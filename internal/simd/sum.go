@@ -5,21 +5,6 @@ import (
 	"math/bits"
 )
 
-// SumInt32 returns the sum of values.
-func SumInt32(values []int32) int64 {
-	var sum int64
-	if n := len(values) &^ 15; n > 0 && AVX2() {
-		sum, values = sumInt32AVX2(values[:n]), values[n:]
-	}
-	for ; len(values) >= 4; values = values[4:] {
-		sum += int64(values[0]) + int64(values[1]) + int64(values[2]) + int64(values[3])
-	}
-	for _, v := range values {
-		sum += int64(v)
-	}
-	return sum
-}
-
 // SumInt64 returns the exact sum of values as a 128-bit integer.
 func SumInt64(values []int64) (lo uint64, hi int64) {
 	for len(values) > 0 {

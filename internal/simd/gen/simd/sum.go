@@ -9,7 +9,6 @@ import (
 )
 
 func sumKernels() {
-	sumInt32()
 	sumInt64()
 	sumFloat64()
 }
@@ -23,19 +22,6 @@ func total(sums ...vec) reg.Register {
 	r := GP64()
 	VMOVQ(Y(VPADDQ, Y(VPSHUFD, U8(0b01_00_11_10), halves), halves).AsX(), r)
 	return r
-}
-
-func sumInt32() {
-	Kernel("sumInt32AVX2", "func(values []int32) int64", "takes a multiple of 16 values.")
-	values, i := Base("values"), Zero()
-	sums := []vec{Splat(0), Splat(0), Splat(0), Splat(0)}
-	Loop("add", i, Len("values"), 16, func() {
-		for k, sum := range sums {
-			VPADDQ(Y(VPMOVSXDQ, At(values, i, 4).Offset(16*k)), sum, sum)
-		}
-	})
-	Store(total(sums...), ReturnIndex(0))
-	Finish()
 }
 
 func sumInt64() {
