@@ -8,6 +8,7 @@ DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd6
 RUNS ?= 5
 FUZZTIME ?= 10s
 KILLS ?= 500
+FAULTS ?= 100
 SERVED := ./cluster/... ./cmd/... ./connectors/... ./deploy/... ./monitor/...
 
 # The packages with lock-free or shared structures, and those with SIMD kernels of their own or on their hot paths.
@@ -18,32 +19,35 @@ VECTORIZED := ./internal/simd ./internal/swiss ./internal/keys ./internal/text .
 TEST := go test -vet=off
 # Most of the tests' time is the compiler's, on the generic APIs. Without inlining that takes half as long.
 GENERIC := cluster connectors/... dataset datastream docs engine enginetest examples/... internal/compat lib/... monitor table/...
-UNINLINED := $(foreach p,$(GENERIC),-gcflags='./$(p)=-l -dwarf=false')
-QUICK := $(TEST) $(UNINLINED)
+UNINLINED := $(foreach p,$(GENERIC),'-gcflags=github.com/millrace/millrace/$(p)=-l -dwarf=false')
 # Compiling for another platform is a check, and much quicker without optimizing.
 UNOPTIMIZED := -gcflags='all=-N -l -dwarf=false'
 export CGO_ENABLED := 0
 # With its profile, the command has all that it imports compiled once more. Only dist and bench ask for that.
 export GOFLAGS := $(strip $(shell go env GOFLAGS) -pgo=off)
+# The checks share one build, with the linter and the programs that tests build themselves.
+test test-integration test-python soak race lint api check-api: GOFLAGS += $(UNINLINED)
 
 .PHONY: test test-integration test-python soak race portable neon lint typecheck cross dist generate api check-api bench pgo fuzz
 
 # The benchmarks' programs have no tests, and are slow to compile.
 test:
-	@$(QUICK) ./bench $$(go list ./... | grep -v /bench)
+	@$(TEST) ./bench $$(go list ./... | grep -v /bench)
 
 # Starts real servers on loopback. One that is not installed is a failure.
 test-integration:
-	MILLRACE_INTEGRATION=1 $(QUICK) -count=1 -timeout 30m $(SERVED)
+	MILLRACE_INTEGRATION=1 $(TEST) -count=1 -timeout 30m $(SERVED)
 	cd $(ADBC) && $(TEST) -count=1 ./...
 
 # Also runs ruff and mypy. It needs micromamba.
 test-python:
 	python/check
 
-# Kills each job of the tests named TestSoak* KILLS times.
+# Kills a job KILLS times, and gives each job that has servers or workers FAULTS faults, which take seconds each.
+SOAK := $(TEST) -count=1 -p 5 -timeout 6h -run '^TestSoak'
 soak:
-	MILLRACE_INTEGRATION=1 MILLRACE_KILLS=$(KILLS) $(TEST) -count=1 -timeout 6h -run '^TestSoak' ./...
+	MILLRACE_INTEGRATION=1 MILLRACE_KILLS=$(KILLS) $(SOAK) ./enginetest
+	MILLRACE_INTEGRATION=1 MILLRACE_KILLS=$(FAULTS) $(SOAK) ./cluster ./connectors/...
 
 # make race CONCURRENT=./... tests everything.
 race:
@@ -79,14 +83,14 @@ dist:
 generate:
 	go generate ./...
 
-# Lists the exported API in api/millrace.txt. Both of these reuse what make test has compiled.
+# Lists the exported API in api/millrace.txt.
 api:
-	@go run -C $(API) . write $(UNINLINED)
+	@go run -C $(API) . write
 
 # Fails if apidiff finds a change that is incompatible with the listing, or if the listing is stale.
 check-api:
 	@cd $(API) && $(TEST) .
-	@go run -C $(API) . check $(UNINLINED)
+	@go run -C $(API) . check
 
 # make bench SUITES=wordcount RUNS=3
 bench:

@@ -24,13 +24,13 @@ func isPromised(path string) bool {
 }
 
 // load compiles the promised packages of the module in dir. The importer has them and all that they depend on.
-func load(dir string, buildFlags []string) ([]*types.Package, types.Importer, error) {
+func load(dir string) ([]*types.Package, types.Importer, error) {
 	paths, err := goList(dir, "-f", "{{if .GoFiles}}{{.ImportPath}}{{end}}", "./...")
 	if err != nil {
 		return nil, nil, err
 	}
 	paths = slices.DeleteFunc(paths, func(path string) bool { return !isPromised(path) })
-	compiled, err := goList(dir, slices.Concat(buildFlags, []string{"-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}, paths)...)
+	compiled, err := goList(dir, slices.Concat([]string{"-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}, paths)...)
 	if err != nil {
 		return nil, nil, err
 	}

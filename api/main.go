@@ -1,9 +1,9 @@
 // Api keeps millrace.txt, the listing of the exported API, which is also the
 // baseline that apidiff compares the code with. Run it in this folder:
 //
-//	go run . check|write [BUILD FLAG...]
+//	go run . check|write
 //
-// It reads the compiler's export data, so it is quick if the packages were built with the same flags.
+// It reads the compiler's export data, so it is quick if the packages were built with the same GOFLAGS.
 package main
 
 import (
@@ -23,16 +23,16 @@ const listingFile = "millrace.txt"
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) < 2 || os.Args[1] != "check" && os.Args[1] != "write" {
-		log.Fatal("usage: go run . check|write [BUILD FLAG...]")
+	if len(os.Args) != 2 || os.Args[1] != "check" && os.Args[1] != "write" {
+		log.Fatal("usage: go run . check|write")
 	}
-	if err := run(os.Args[1] == "write", os.Args[2:]); err != nil {
+	if err := run(os.Args[1] == "write"); err != nil {
 		log.Fatal("api: ", err)
 	}
 }
 
-func run(write bool, buildFlags []string) error {
-	packages, importer, err := load("..", buildFlags)
+func run(write bool) error {
+	packages, importer, err := load("..")
 	if err != nil {
 		return err
 	}
